@@ -13,10 +13,13 @@ from itertools import count, cycle
 from random import Random
 
 import pydicom
+from numpy.random import default_rng
 from playwright.sync_api import Page, sync_playwright
 from pydicom import Dataset, uid
 
 from benchmarks.common import CORPUS
+from overread.core import dicom
+from overread.kinds.plan.read.rois import read_structure_set
 from overread_training.fundus.instances import photograph
 from tests.nodes.tracing import Traced
 from tests.support import samples, traffic
@@ -25,8 +28,11 @@ from tests.support.server import Server, as_bytes
 ROUND = 500
 EXAMS, PLANS, PHOTOGRAPHS, PET_SLICES, REAL_FILES = 15, 4, 2, 100, 2
 """Of a round. CT slices make up the rest."""
-TREATMENT_EVERY, CT_SLICES = 4, 100
+TREATMENT_EVERY = 4
 """So many rounds have one real plan with its structures and dose, and a CT of full size."""
+SIDE = 512
+MARK = f"{traffic.MARK}T"
+"""In the patient ID of those."""
 PEAK_MB = 700
 LEVEL_MB = 20
 """The most that the last third of the run may add to the middle third's peak."""
@@ -55,7 +61,7 @@ def real_files() -> Iterator[bytes]:
 
 
 def treatments() -> Iterator[list[bytes]]:
-    """The corpus has no whole CT, so each gets one of water under its dose grid."""
+    """The corpus has no whole CT, so each gets one of water, with a slice at each outline."""
     sets = CORPUS / "plans" / "sets"
     paths = [
         [sets / "pps-brain" / name for name in ("RS.dcm", "RD_vmat.dcm", "RP_vmat.dcm")],
@@ -66,27 +72,44 @@ def treatments() -> Iterator[list[bytes]]:
     ]
     for number, files in enumerate(cycle(paths)):
         structures, dose, plan = (pydicom.dcmread(path, force=True) for path in files)
-        made = [*(ct_slice(structures, dose, n) for n in range(CT_SLICES)), structures, dose, plan]
+        made = [*planning_ct(structures), structures, dose, plan]
         for instance in made:
-            instance.PatientID = instance.PatientName = f"{traffic.MARK}T{number}"
+            instance.PatientID = instance.PatientName = f"{MARK}{number}"
             for element in instance.iterall():
                 if element.VR == "UI" and element.value and "Class" not in element.keyword:
                     element.value = uid.generate_uid(entropy_srcs=[str(number), element.value])
         yield [as_bytes(instance) for instance in made]
 
 
-def ct_slice(structures: Dataset, dose: Dataset, number: int) -> Dataset:
-    study = structures.ReferencedFrameOfReferenceSequence[0].RTReferencedStudySequence[0]
-    image = samples.ct_slice("planning", number, size=512)
-    image.StudyInstanceUID = structures.StudyInstanceUID
-    image.SeriesInstanceUID = study.RTReferencedSeriesSequence[0].SeriesInstanceUID
-    image.FrameOfReferenceUID, image.PatientPosition = dose.FrameOfReferenceUID, "HFS"
-    x, y, z = dose.ImagePositionPatient
-    image.ImagePositionPatient = [round(x) - 50, round(y) - 50, round(z) + 3 * number]
-    image.ImageOrientationPatient, image.PixelSpacing = [1, 0, 0, 0, 1, 0], [1, 1]
-    image.RescaleIntercept, image.RescaleSlope = -1000, 1
-    image.PixelData = (1000).to_bytes(2, "little") * 512 * 512
-    return image
+def planning_ct(structures: Dataset) -> Iterator[Dataset]:
+    """With noise, since a uniform CT is taken for a dummy and left out of the calculation."""
+    (frame,) = structures.ReferencedFrameOfReferenceSequence
+    (series,) = frame.RTReferencedStudySequence[0].RTReferencedSeriesSequence
+    body = read_structure_set(dicom.parse(as_bytes(structures))).body
+    assert body
+    assert body.contours
+    left, top, _ = body.contours.bounds_mm.mean(axis=0).round() - SIDE // 2
+    for number, level in enumerate(body.contours.levels_mm):
+        image = samples.ct_slice("planning", number, size=SIDE)
+        image.StudyInstanceUID = structures.StudyInstanceUID
+        image.SeriesInstanceUID = series.SeriesInstanceUID
+        image.FrameOfReferenceUID, image.PatientPosition = frame.FrameOfReferenceUID, "HFS"
+        image.ImagePositionPatient = [left, top, round(level, 2)]
+        image.ImageOrientationPatient, image.PixelSpacing = [1, 0, 0, 0, 1, 0], [1, 1]
+        image.RescaleIntercept, image.RescaleSlope = -1000, 1
+        image.PixelData = default_rng(number).integers(990, 1011, SIDE**2, "<u2").tobytes()
+        yield image
+
+
+def calculated_on_ct(server: Server) -> int:
+    """How many plans had their dose calculated in their CT's densities."""
+    plans = (one for one in server.reports(kind="plan") if MARK in (one["patient_id"] or ""))
+    return sum(
+        (item["item"], item["outcome"]) == ("planning-ct", "passed")
+        for plan in plans
+        for check in server.get(f"/overread/api/reports/{plan['id']}")["checks"]
+        for item in check["items"]
+    )
 
 
 def mixed_round(numbers: Iterator[int], real: Iterator[bytes], first: list[bytes]) -> list[bytes]:
@@ -144,6 +167,7 @@ def main() -> None:
             stored = server.get("/statistics")["CountInstances"]
             reports = server.get("/overread/api/reports", limit=1)["total"]
             errors = [report["summary"] for report in server.reports(status="error")]
+            on_ct = calculated_on_ct(server)
             server.stop()
         finally:
             server.kill()
@@ -151,9 +175,12 @@ def main() -> None:
     third = rounds // 3
     growth = max(resident[-third:]) - max(resident[-2 * third : -third])
     print(f"{stored:,} instances, {reports:,} reports; errors: {errors}; faults: {faults}")
+    sent = len(range(0, rounds, TREATMENT_EVERY))
+    print(f"{on_ct} of {sent} plans with a dose were calculated on their CT")
     print(f"Peak {peak:.0f} MB (aim: under {PEAK_MB}); the last third added {growth:.0f} MB")
     print(f"Connections: {sorted(destinations)}; names or patient IDs in the log: {leaks}")
-    sys.exit(bool(peak >= PEAK_MB or growth > LEVEL_MB or destinations or leaks or faults))
+    is_level = peak < PEAK_MB and growth <= LEVEL_MB
+    sys.exit(bool(not is_level or on_ct != sent or destinations or leaks or faults))
 
 
 if __name__ == "__main__":
