@@ -51,20 +51,25 @@ def fetch(server: Server, pacs: OrthancPacs, studies: int) -> float:
     def reach(share: float) -> None:
         wanted = share * studies
         wait_for(lambda: server.get("/statistics")["CountStudies"] >= wanted, PATIENCE_SECONDS, 1)
-        print(f"{time.strftime('%X')} {share:.0%} fetched", flush=True)
+        cpu, resident = cpu_seconds(server), server.memory_mb()
+        print(
+            f"{time.strftime('%X')} {share:.0%}: {cpu:.0f} s of CPU, {resident:.0f} MB", flush=True
+        )
 
     last = FIRST_DAY + timedelta(studies // A_DAY)
     server.post(f"{ROUTE}/pacs", {"since": str(FIRST_DAY), "until": str(last)})
+    reach(0.1)
     reach(0.3)
     seconds = cpu_seconds(server)
     server.kill()
     server.start()
     reach(0.6)
     pacs.kill()
-    wait_for(lambda: "Nothing is being fetched" in str(server.status()["faults"]))
+    wait_for(lambda: "Nothing is being fetched" in str(server.status()["faults"]), 600, 1)
     pacs.start()
+    reach(0.8)
     reach(1)
-    wait_for(lambda: server.status()["healthy"], pause=1)
+    wait_for(lambda: server.status()["healthy"], 600, 1)
     return seconds + cpu_seconds(server.settle(PATIENCE_SECONDS))
 
 

@@ -13,6 +13,7 @@ from tests.support.phantom import Phantom
 from tests.support.server import Server, as_bytes, free_port, wait_for
 
 DICOMWEB = "/usr/share/orthanc/plugins/libOrthancDicomWeb.so"
+EAGER = {"Name": "pacs", "EveryMinutes": 0.005, "LookBackDays": 3, "RequestsPerMinute": 60_000}
 NO_DELAY = {"TCP_NODELAY": "1"}
 """Without it, DCMTK waits 40 ms for each message."""
 
@@ -38,6 +39,11 @@ def treatment(patient, days_ago=0, label="Breast left", slices=3):
     (outlined,) = made[1].ReferencedFrameOfReferenceSequence[0].RTReferencedStudySequence
     outlined.ReferencedSOPInstanceUID = made[0].StudyInstanceUID
     return made
+
+
+def held_by(server):
+    instances = server.get("/instances", expand="")
+    return {one["MainDicomTags"]["SOPInstanceUID"] for one in instances}
 
 
 class OrthancPacs(Server):

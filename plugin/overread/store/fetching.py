@@ -162,11 +162,11 @@ def past_until(connection: Connection, orthanc_ids: Iterable[str]) -> dict[str, 
     return {one: datetime.fromtimestamp(until, UTC) for one, until in connection.execute(query)}
 
 
-def failures(connection: Connection, source: str) -> tuple[int, str | None]:
-    """How many studies have failed, and one of the causes."""
-    query = select(func.count(), func.max(studies.c.fault)).where(*_failed(source))
-    count, cause = connection.execute(query).one()
-    return count, cause
+def failures(connection: Connection, source: str) -> tuple[int, str | None, date | None]:
+    """How many studies have failed, one of the causes, and the date of the latest."""
+    query = select(func.count(), func.max(studies.c.fault), func.max(studies.c.day))
+    count, cause, latest = connection.execute(query.where(*_failed(source))).one()
+    return count, cause, latest
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,17 +1,27 @@
 """Fetching from a second real Orthanc, and from dcmqrscp."""
 
+import sqlite3
+from contextlib import closing
 from datetime import date, timedelta
 
 import pytest
 from playwright.sync_api import expect
 
 from tests.support import samples
-from tests.support.pacs import DcmtkPacs, OrthancPacs, beside, exam, in_study, treatment
+from tests.support.pacs import (
+    EAGER,
+    DcmtkPacs,
+    OrthancPacs,
+    beside,
+    exam,
+    held_by,
+    in_study,
+    treatment,
+)
 from tests.support.server import free_port, wait_for
 from tests.web.browsing import answer, card, press, visit
 
 ROUTE = "/overread/api/fetches"
-EAGER = {"Name": "pacs", "EveryMinutes": 0.005, "LookBackDays": 3, "RequestsPerMinute": 60_000}
 
 
 @pytest.fixture
@@ -31,11 +41,6 @@ def site(start_server, tmp_path):
     yield make
     for pacs in made:
         pacs.kill()
-
-
-def held_by(server):
-    instances = server.get("/instances", expand="")
-    return {one["MainDicomTags"]["SOPInstanceUID"] for one in instances}
 
 
 def wait_until_it_holds(server, instances):
@@ -64,7 +69,7 @@ def test_it_fetches_what_is_checked_and_what_comes_late(site, kind, method):
     ]
     other_ct = [in_study(samples.ct_slice("diagnostic", n), "breast", 2) for n in range(6)]
     pacs.add(*wanted, *other_ct, *treatment("outlined only")[1:], exam("old", days_ago=10))
-    server = start(Method=method)
+    server = start(Method=method, Images=False)
     if method == "c-get" and server.get("/system")["Version"].startswith("1.10."):
         wait_for(lambda: "C-GET needs Orthanc 1.12.6" in str(server.status()["faults"]))
         return
@@ -143,10 +148,27 @@ def test_a_study_that_cannot_be_retrieved_is_named_and_tried_again(site):
     wait_until_it_holds(server, [wanted])
 
 
+def test_it_waits_for_room_and_then_fetches_the_days_that_it_has_missed(site):
+    pacs, start = site()
+    pacs.add(missed := exam("missed", days_ago=5))
+    server = start(LookBackDays=1, KeepFreeGigabytes=1e9)
+    wait_for(lambda: "less than 1e+09 GB free" in str(server.status()["faults"]))
+    server.kill()
+    with closing(sqlite3.connect(server.storage / "overread" / "overread.sqlite")) as database:
+        for age in (0, 1):  # As if it had stopped a week ago.
+            days = (str(date.today() - timedelta(age + more)) for more in (0, 7))
+            change = "UPDATE state SET value = replace(value, ?, ?) WHERE name = 'fetch pacs'"
+            database.execute(change, tuple(days))
+        database.commit()
+    del server.configuration["Overread"]["Fetch"]["KeepFreeGigabytes"]
+    wait_until_it_holds(server.start(), [missed])
+    assert not server.reports()[0]["backfill"]
+
+
 def test_reviewed_copies_are_deleted_and_not_fetched_again(site):
     pacs, start = site()
     flagged = [exam(name, activity_mbq=samples.SLIPPED_MBQ) for name in ("seen", "unseen", "ours")]
-    server = start({"KeepIdentifiers": True}, DeleteReviewed=True)
+    server = start({"KeepIdentifiers": True}, DeleteReviewed=True, UndoMinutes=0)
     server.upload(flagged[2])
     pacs.add(*flagged)
     wait_until_it_holds(server, flagged)

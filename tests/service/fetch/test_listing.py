@@ -44,3 +44,13 @@ def test_an_answer_shorter_than_an_earlier_one_costs_one_query():
     pacs = SilentlyCapped(studies_at(f"{hour:02}0000" for hour in range(20)), cap=100)
     assert len(Lister(pacs, largest=25).studies_of(date(2026, 1, 5))) == 20
     assert pacs.queries == 1
+
+
+def test_a_pacs_that_ignores_times_is_not_asked_for_every_minute():
+    class Timeless(SilentlyCapped):
+        def find(self, level, **keys):
+            return super().find(level, PatientID=keys.get("PatientID", "*"))
+
+    pacs = Timeless(studies_at(f"{hour:02}0000" for hour in range(8, 20)), cap=10)
+    assert len(Lister(pacs).studies_of(date(2026, 1, 5))) == 12
+    assert pacs.queries < 300

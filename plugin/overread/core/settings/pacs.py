@@ -14,11 +14,17 @@ class FetchSource(Section):
     method: Annotated[Literal["c-move", "c-get", "dicomweb"], AnyCase] = "c-move"
     kinds: Annotated[tuple[KindName, ...] | None, OneOrMore] = None
     """By default, all."""
+    images: bool = True
+    """For an exam with no dose report: radiographs, mammograms and one slice of each CT series."""
     every_minutes: float = Field(default=10, gt=0)
     look_back_days: int = Field(default=60, ge=0, le=3660)
     """A plan has the study date of its CT, which may be weeks old."""
     requests_per_minute: float = Field(default=300, gt=0)
+    keep_free_gigabytes: float = Field(default=2, ge=0)
+    """With less on the disk, fetching waits."""
     delete_reviewed: bool = False
+    undo_minutes: float = Field(default=60, ge=0)
+    """How long reviewed copies stay, so that a review can be taken back."""
     delete_after_days: float | None = Field(default=None, ge=0)
     """For copies with no open flag or error."""
 

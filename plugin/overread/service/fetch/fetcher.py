@@ -1,5 +1,6 @@
 """The thread that fetches from one PACS. Its place is in the database, so it survives a restart."""
 
+import shutil
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import date, timedelta
@@ -13,7 +14,7 @@ from overread.service.background.runner import Runner
 from overread.service.fetch.copies import CopyRemover
 from overread.service.fetch.listing import Lister
 from overread.service.fetch.pacs import STUDY, STUDY_SIZE, Answer, Pacs, PacsError
-from overread.service.fetch.retrieving import Retriever
+from overread.service.fetch.retrieving import may_hold_something, retrieve_study
 from overread.service.orthanc.archive import orthanc_id
 from overread.service.status import status_of
 from overread.store import fetching, state
@@ -32,6 +33,8 @@ _STUDIES_AT_A_TIME = 500
 class SourceState(BaseModel):
     first_day: date = Field(default_factory=date.today)
     """What the PACS had of earlier days is the past, and raises no alert."""
+    scheduled_from: date | None = None
+    """Where the look-back began when it was last seen."""
     largest_answer: int = 0
     holder: str | None = None
     held_until: float = 0
@@ -48,23 +51,38 @@ def first_scheduled_day(source: FetchSource) -> date:
     return date.today() - timedelta(source.look_back_days)
 
 
+def last_scheduled_day() -> date:
+    """Tomorrow, as the hospital's date may be ahead of a server that keeps UTC."""
+    return date.today() + timedelta(1)
+
+
+def days_between(first: date, last: date) -> list[date]:
+    """Both included."""
+    return [first + timedelta(number) for number in range((last - first).days + 1)]
+
+
 def fault_of(connection: Connection, source: FetchSource) -> str | None:
     known = state_of(connection, source)
     if known.outage:
-        return f"Nothing is being fetched from {source.name}: {known.outage.rstrip('.')}."
+        return f"Nothing is being fetched from {source.name}: {_ended(known.outage)}"
     for day, refusal in known.unlisted.items():
-        return f"{source.name} did not list all studies of {day}: {refusal.rstrip('.')}."
-    count, cause = fetching.failures(connection, source.name)
+        return f"{source.name} did not list all studies of {day}: {_ended(refusal)}"
+    count, cause, latest = fetching.failures(connection, source.name)
     studies = "1 study" if count == 1 else f"{count:,} studies"
-    return cause and f"{studies} could not be fetched from {source.name}: {cause.rstrip('.')}."
+    which = f"of {latest}" if count == 1 else f"the latest of {latest}"
+    return cause and f"{studies} could not be fetched from {source.name} ({which}): {_ended(cause)}"
+
+
+def _ended(cause: str) -> str:
+    return cause if cause.endswith((".", "?")) else f"{cause}."
 
 
 class Fetcher:
     def __init__(self, runner: Runner, source: FetchSource, pacs: Pacs) -> None:
         self._runner, self._node, self._source, self._pacs = runner, runner.node, source, pacs
-        self._retriever = Retriever(pacs, self._node.archive, source.kinds)
         self._remover = CopyRemover(self._node, source)
         self._outages = 0
+        self._scheduled_from: date | None = None
         self._looked_at = self._list_from = 0.0
         with self._node.database.write() as connection:  # A restart may have mended a setting.
             fetching.retry_failed(connection, source.name)
@@ -77,6 +95,7 @@ class Fetcher:
         if work is None:
             return POLL_SECONDS
         try:
+            self._require_room()
             work()
         except PacsError as error:
             self._outages, self._looked_at = self._outages + 1, 0
@@ -88,14 +107,21 @@ class Fetcher:
             self._change(outage=None)
         return 0
 
+    def _require_room(self) -> None:
+        """A history must not fill the disk, or Orthanc could store nothing more."""
+        least = self._source.keep_free_gigabytes
+        if shutil.disk_usage(self._node.folder).free < least * (1 << 30):
+            raise PacsError(f"Orthanc's disk has less than {least:g} GB free (KeepFreeGigabytes)")
+
     def _may_go_on(self) -> bool:
         """Whether it is this node's turn, and checking has kept up."""
         self._show_fault()
         if not self._take_lease():
             return False
+        self._request_days_left_behind()
         status = status_of(self._runner)
         urgent = MOST_PENDING if status.pending is None else status.pending - status.backlog
-        if not urgent:
+        if status.pending == 0:
             self._remover.remove_some()
         if urgent < MOST_PENDING:
             self._looked_at = time.monotonic()
@@ -115,6 +141,18 @@ class Fetcher:
                 return True
         return False
 
+    def _request_days_left_behind(self) -> None:
+        """Each is listed once more as it leaves the look-back, so no stop is too long."""
+        if (first := first_scheduled_day(self._source)) == self._scheduled_from:
+            return
+        with self._node.database.write() as connection:
+            since = state_of(connection, self._source).scheduled_from
+            if since and since < first:
+                days = days_between(since, first - timedelta(1))
+                fetching.request_days(connection, self._source.name, days)
+            self._save(connection, scheduled_from=first)
+        self._scheduled_from = first
+
     def _next(self, connection: Connection) -> Callable[[], None] | None:
         name, first = self._source.name, first_scheduled_day(self._source)
         listed = fetching.listed_since(connection, name, first)
@@ -132,8 +170,9 @@ class Fetcher:
     def _days_due(self, listed: Mapping[date, float | None]) -> Iterator[date]:
         """The longest overdue first."""
         today, turn = date.today(), 60 * self._source.every_minutes
-        days = ((today - timedelta(age), age) for age in range(self._source.look_back_days + 1))
-        due = {d: (listed.get(d) or 0) + turn * min(max(age, 1), SLOWEST_TURN) for d, age in days}
+        days = days_between(first_scheduled_day(self._source), last_scheduled_day())
+        turns = {day: min(max((today - day).days, 1), SLOWEST_TURN) for day in reversed(days)}
+        due = {day: (listed.get(day) or 0) + turn * turns[day] for day in turns}
         return (day for day in sorted(due, key=due.__getitem__) if due[day] <= time.time())
 
     def _list(self, day: date, is_first: bool) -> None:
@@ -142,7 +181,9 @@ class Fetcher:
             known = state_of(connection, self._source)
         lister, wanted = Lister(self._pacs, known.largest_answer), []
         try:
-            wanted = list(filter(self._retriever.may_hold_something, lister.studies_of(day)))
+            wanted = [
+                one for one in lister.studies_of(day) if may_hold_something(one, self._source)
+            ]
             known.unlisted.pop(day, None)
             known.unlisted |= {day: lister.doubt} if lister.doubt else {}
         except PacsError as error:
@@ -167,7 +208,7 @@ class Fetcher:
         for key, answer in by_key.items():
             here, count = orthanc_id(answer["PatientID"], answer[STUDY]), answer[STUDY_SIZE]
             study = known.get(key) or FetchedStudy(key, name, day, here)
-            size = f"{count} {self._source.kinds}"
+            size = f"{count} {self._source.kinds} {self._source.images}"
             if study.size != size or (not count and study.urgency is None):
                 study.urgency = urgency if study.size != size else Urgency.AGAIN
                 # Of the past, the newest days go first.
@@ -182,7 +223,7 @@ class Fetcher:
             study.past_until = time.time() + LONGEST_RETRY_WAIT
             self._keep(study)
         try:
-            self._retriever.retrieve(study)
+            retrieve_study(self._pacs, self._node, self._source, study)
         except PacsError as error:
             self._pacs.require_answer()
             study.failures, study.fault = study.failures + 1, str(error)

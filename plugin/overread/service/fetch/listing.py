@@ -34,6 +34,11 @@ class QueryWindow:
             keys["StudyTime"] = f"{first}-{_clock(self.last)}.999999"
         return keys
 
+    def has_time(self, time: str) -> bool:
+        """Whether a study's time is stated, and in its minutes."""
+        minute = time.replace(":", "").ljust(4, "0")[:4]
+        return bool(time) and _clock(self.first)[:4] <= minute <= _clock(self.last)[:4]
+
     def halves(self) -> list["QueryWindow"]:
         middle = (self.first + self.last) // 2
         return [replace(self, last=middle), replace(self, first=middle + 1)]
@@ -80,9 +85,10 @@ class Lister:
 
 def _parts(window: QueryWindow, answers: Sequence[Answer]) -> list[QueryWindow]:
     """By time while that can tell the studies apart, and then by the start of the Patient ID."""
-    all_have_times = all(one["StudyTime"] for one in answers)
+    # An answer from outside the window shows a PACS that ignores times.
+    times_tell = all(window.has_time(one["StudyTime"]) for one in answers)
     is_wide = window.last - window.first > NARROWEST_SECONDS
-    if is_wide and window.patient_id == "*" and all_have_times:
+    if is_wide and window.patient_id == "*" and times_tell:
         return window.halves()
     return window.by_patient()
 

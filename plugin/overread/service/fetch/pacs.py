@@ -35,6 +35,12 @@ class PacsError(Exception):
     """A query or a retrieval failed. The message holds no patient data."""
 
 
+def size_of(series: Answer) -> int:
+    """How many instances it has; 0 if the PACS does not say."""
+    stated = series["NumberOfSeriesRelatedInstances"]
+    return int(stated) if stated.isdecimal() else 0
+
+
 class Pacs:
     """Over DICOM's own protocol."""
 

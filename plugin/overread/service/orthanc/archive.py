@@ -145,10 +145,14 @@ class Archive:
                 left -= set(found[-1].instances)
         return found
 
+    def lookup(self, uid: str, level: Level) -> list[str]:
+        """Orthanc's IDs of what has this DICOM UID."""
+        found = json.loads(self.orthanc.post("/tools/lookup", uid.encode()))
+        return sorted(one["ID"] for one in found if one["Type"].lower() == level)
+
     def series_named(self, uid: str, patient_id: str | None) -> StoredSeries | None:
         """By its DICOM UID. If several patients have it, this one's."""
-        found = json.loads(self.orthanc.post("/tools/lookup", uid.encode()))
-        ids = sorted(one["ID"] for one in found if one["Type"] == "Series")
+        ids = self.lookup(uid, "series")
         for series_id in ids if len(ids) > 1 else ():
             with suppress(MissingError):
                 tags = self.json(f"/series/{series_id}/patient")["MainDicomTags"]

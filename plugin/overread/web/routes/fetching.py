@@ -1,7 +1,7 @@
 """How fetching is getting on, and fetching on demand."""
 
 from dataclasses import asdict
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime
 from typing import Annotated, Self
 
 from fastapi import APIRouter, HTTPException, Path
@@ -9,7 +9,12 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from sqlalchemy import Connection
 
 from overread.core.settings.pacs import FetchSource
-from overread.service.fetch.fetcher import fault_of, first_scheduled_day
+from overread.service.fetch.fetcher import (
+    days_between,
+    fault_of,
+    first_scheduled_day,
+    last_scheduled_day,
+)
 from overread.service.node import Node
 from overread.store import fetching
 from overread.web.access import Administrator, TheNode
@@ -44,7 +49,7 @@ class FetchRequest(BaseModel):
 
     @model_validator(mode="after")
     def _is_in_order(self) -> Self:
-        if self.since and self.since > min(self.until or date.max, date.today()):
+        if self.since and self.since > min(self.until or date.max, last_scheduled_day()):
             raise ValueError("the first day must be no later than the last, or than today")
         if self.until and not self.since:
             raise ValueError("a last day needs a first")
@@ -63,9 +68,9 @@ def fetch(node: TheNode, name: SourceName, body: FetchRequest, _: Administrator)
     """Asks the PACS now. Days before the look-back count as the backfill, and raise no alert."""
     source = _source(node, name)
     since = body.since or first_scheduled_day(source)
-    count = (min(body.until or date.max, date.today()) - since).days + 1
+    days = days_between(since, min(body.until or date.max, last_scheduled_day()))
     with node.database.write(durable=True) as connection:
-        fetching.request_days(connection, name, (since + timedelta(n) for n in range(count)))
+        fetching.request_days(connection, name, days)
         return _progress(connection, source)
 
 
