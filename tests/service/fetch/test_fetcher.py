@@ -198,3 +198,17 @@ def test_the_page_fetches_a_range_shows_its_progress_and_stops_it(site, page):
 def test_it_is_off_until_configured(server):
     assert server.get(ROUTE) == []
     assert server.http.post(f"{ROUTE}/pacs", json={}).status_code == 404
+
+
+def test_what_orthanc_deletes_as_it_is_fetched_is_checked_and_no_fault(site, tmp_path):
+    pacs, start = site()
+    (script := tmp_path / "router.py").write_text(
+        "import orthanc\n"
+        "def on_stored(dicom, instance): orthanc.RestApiDelete(f'/instances/{instance}')\n"
+        "orthanc.RegisterOnStoredInstanceCallback(on_stored)"
+    )
+    pacs.add(*treatment("routed", label="Breast right"))
+    server = start({"SiteScript": str(script), "KeepIdentifiers": True})
+    wait_for(lambda: server.get(ROUTE)[0]["instances_fetched"] == 6, pause=0.2)
+    assert "laterality" in str(server.settle().reports())
+    assert server.status()["healthy"]

@@ -15,6 +15,11 @@ DISCARDING = """
 function ReceivedInstanceFilter(dicom)
   return not (dicom.PatientID == 'half' and dicom.Modality == 'RTDOSE' and io.open([[%s]]))
 end
+
+-- The hook of the authorization plugin, which must not stand in the way of fetching.
+function IncomingHttpRequestFilter(method, uri)
+  return not (uri:find('^/modalities') or uri:find('^/queries'))
+end
 """
 
 

@@ -115,7 +115,8 @@ class Retriever:
 
     def _has_xray_report(self, series: Answer) -> bool:
         """By what has arrived, since not every PACS states classes."""
-        classes = map(self._node.archive.sop_class, self._instances_here(series))
+        here = self._copier.here(self._uid, series[SERIES])
+        classes = map(self._node.archive.sop_class, here.instances if here else ())
         return not _XRAY_REPORTS.isdisjoint(classes)
 
     def _outlined_images(self, own_uid: str, structures: Answer) -> None:
@@ -193,12 +194,9 @@ class Retriever:
 
         self._copier.copy(study_uid, series, str(kinds), is_wanted)
 
-    def _instances_here(self, series: Answer) -> list[str]:
-        found = self._node.archive.series_named(series[SERIES], None)
-        return found.instances if found else []
-
     def _files(self, series: Answer) -> Iterator[dicom.Item]:
-        for instance_id in self._instances_here(series):
+        here = self._node.archive.series_named(series[SERIES], None)
+        for instance_id in here.instances if here else ():
             with suppress(MissingError, ValueError):  # Its own report says what is wrong with it.
                 yield dicom.parse(self._node.archive.file(instance_id))
 

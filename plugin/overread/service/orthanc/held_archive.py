@@ -60,8 +60,10 @@ class HeldArchive(Archive):
         return StoredSeries(series_id, held[0].series_uid, ids, found.last_update if found else "")
 
     def series_named(self, uid: str, patient_id: str | None) -> StoredSeries | None:
-        if found := super().series_named(uid, patient_id):
-            return found
+        return super().series_named(uid, patient_id) or self.held_series(uid)
+
+    def held_series(self, uid: str) -> StoredSeries | None:
+        """By its DICOM UID, if any of it is held."""
         with self._database.read() as connection:
             series_id = holding.series_named(connection, uid)
         return self.series(series_id) if series_id else None
