@@ -16,6 +16,6 @@ def test_the_memory_that_a_large_dose_report_took_is_given_back(start_server, co
 def test_a_requests_body_is_not_kept(start_server):
     server = start_server().settle()
     body, before = bytes(50 << 20), server.memory_mb()
-    for path in ["/overread/x", "/overread/api/x"] * 5:
-        assert server.http.post(path, content=body).status_code == 404
+    for path, status in [("/overread/x", 404), ("/overread/api/reviews", 413)] * 5:
+        assert server.http.post(path, content=body).status_code == status
     wait_for(lambda: server.memory_mb() < before + 100, 20)

@@ -5,6 +5,7 @@ from pathlib import Path
 from fastapi import APIRouter, Depends, FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
+from fastapi.routing import APIRoute
 from fastapi.staticfiles import StaticFiles
 from sqlalchemy.exc import OperationalError
 
@@ -68,6 +69,12 @@ def create_app(runner: Runner, authenticated: bool) -> FastAPI:
     )
     app.state.runner = runner
     app.state.authenticated = authenticated
+    app.state.file_paths = {
+        route.path
+        for router in ROUTERS
+        for route in router.routes
+        if isinstance(route, APIRoute) and "requestBody" in (route.openapi_extra or {})
+    }
     for router in ROUTERS:
         app.include_router(router)
     app.add_route("/overread/api/docs", _docs, include_in_schema=False)

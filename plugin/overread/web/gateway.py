@@ -31,6 +31,7 @@ _URL_SAFE = printable.translate(dict.fromkeys(map(ord, " #\t\n\r\x0b\x0c")))
 
 class Gateway:
     def __init__(self, app: FastAPI) -> None:
+        self._file_paths: set[str] = app.state.file_paths
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, name="web", daemon=True)
         self._thread.start()
@@ -78,7 +79,8 @@ class Gateway:
         if body[:64].lstrip().startswith((b"{", b"[")):
             # Orthanc's own routes take JSON under any type, and so `curl -d` is the custom.
             headers["content-type"] = "application/json"
-        limit = MAX_JSON_BYTES if "json" in headers.get("content-type", "") else MAX_BODY_BYTES
+        is_file = path in self._file_paths and "json" not in headers.get("content-type", "")
+        limit = MAX_BODY_BYTES if is_file else MAX_JSON_BYTES
         if len(body) > limit:
             return _refusal(413, f"The body is larger than the limit of {limit >> 20} MB.")
         pairs = "&".join(f"{name}={value}" for name, value in query.items())
