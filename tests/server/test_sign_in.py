@@ -1,5 +1,6 @@
 """Behind a real nginx, configured as docs/pacs.md says."""
 
+import json
 import re
 import shutil
 import subprocess
@@ -11,6 +12,7 @@ import pytest
 from tests.support import samples
 from tests.support.server import free_port, wait_for
 
+MANUAL = Path(__file__).parents[2] / "docs" / "pacs.md"
 SECRET = "a-secret-of-some-length"
 ACCESS = {
     "Proxy": {"Secret": SECRET},
@@ -53,8 +55,7 @@ def server(start_module_server):
 @pytest.fixture(scope="module")
 def proxy(server, tmp_path_factory):
     folder, port = tmp_path_factory.mktemp("nginx"), free_port()
-    manual = (Path(__file__).parents[2] / "docs" / "pacs.md").read_text()
-    location = re.search(r"```nginx\n(.*?)```", manual, re.DOTALL)[1]
+    location = re.search(r"```nginx\n(.*?)```", MANUAL.read_text(), re.DOTALL)[1]
     location = location.replace("http://127.0.0.1:8042", server.url).replace("SECRET", SECRET)
     (folder / "nginx.conf").write_text(NGINX % (port, location))
     program = shutil.which("nginx", path="/usr/sbin:/usr/bin")
@@ -102,3 +103,16 @@ def test_a_request_that_the_proxy_left_unnamed_has_not_the_proxys_own_rights(ser
 
     assert may_administer()
     assert not may_administer(**{"Overread-Proxy-Secret": SECRET})
+
+
+def test_the_authorization_plugins_patterns_cover_every_route_and_no_other(server):
+    patterns = json.loads(re.search(r"```json\n(\[.*?)```", MANUAL.read_text(), re.DOTALL)[1])
+
+    def is_covered(method, path):
+        return any(one == method and re.fullmatch(pattern, path) for one, pattern, _ in patterns)
+
+    routes = [("get", "/overread"), ("get", "/overread/static/main.js")]
+    for path, methods in server.get("/overread/api/openapi.json")["paths"].items():
+        routes += [(method, re.sub(r"{.*?}", "0a1b-2c", path)) for method in methods]
+    assert [route for route in routes if not is_covered(*route)] == []
+    assert not is_covered("get", "/instances/0a1b-2c/file")
