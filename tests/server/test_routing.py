@@ -3,6 +3,7 @@
 import sqlite3
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
@@ -10,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import samples
-from tests.support.pacs import NO_DELAY, OrthancPacs, exam, treatment
+from tests.support.pacs import NO_DELAY, OrthancPacs, exam, in_study, treatment
 from tests.support.server import as_bytes, free_port, wait_for
 
 LUA = """
@@ -149,8 +150,32 @@ def test_an_orthanc_that_forgets_with_nothing_held_shows_a_fault(start_router):
     server = start_router({"Routing": {"Hold": False}, "CheckInProcess": False})
     server.status()
     send(server, [exam(f"p{number}") for number in range(12)])
-    wait_for(lambda: "deletes instances before they are checked" in str(server.status()["faults"]))
+    wait_for(lambda: '"Hold": true' in str(server.status()["faults"]))
     assert not copies(server)
+
+
+def test_what_another_program_deletes_unchecked_gets_a_report_though_nothing_is_held(start_server):
+    server = start_server({"CheckInProcess": False})
+    server.status()
+    plan = treatment("lost plan")[0]
+    slices = [in_study(one, "lost scan") for one in samples.pet_slices("lost scan", 3)]
+    stored = [server.upload(one) for one in (plan, *slices, samples.ct_slice("none of ours"))]
+    time.sleep(1)  # Sending them on.
+    original = server.upload(exam("anonymised"))["ParentStudy"]
+    server.post(f"/studies/{original}/anonymize", {"Keep": ["ContentSequence"]})
+    for study in {original, *(one["ParentStudy"] for one in stored)}:
+        server.http.delete(f"/studies/{study}").raise_for_status()
+    wait_for((server.storage / "overread" / "held").exists)
+    time.sleep(2)
+    server.stop()
+    server.configuration["Overread"]["CheckInProcess"] = True
+    errors = server.start().settle().reports(status="error")
+    assert sorted(one["patient_id"] for one in errors) == ["lost plan", "lost scan"]
+    assert all("deleted it before it was checked" in one["summary"] for one in errors)
+    wait_for(lambda: "deleted 2 instances unchecked" in str(server.status()["faults"]))
+    assert server.check(plan)["status"] != "error"
+    server.review(server.reports(status="error")[0], "confirmed")
+    wait_for(lambda: server.status()["healthy"])
 
 
 def test_a_read_only_orthanc_is_checked_and_comes_to_rest(start_server):

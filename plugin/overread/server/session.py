@@ -4,6 +4,7 @@ import atexit
 import socket
 import sys
 from datetime import datetime
+from functools import cache
 from typing import Any
 
 import httpx
@@ -57,12 +58,14 @@ class Session:
         self.runner.spawn("trimmer", Trimmer().run_once)
         self._guard = MetadataGuard(node)
         self.runner.spawn("metadata guard", self._guard.run_once)
-        self._watch = None if spool else VanishingWatch(node)
+        is_archive = why_held(configuration, places.configuration_folder()) == FULL_DISK
+        holder = Holder(node, is_archive, is_holding=bool(spool))
+        start_holder = cache(lambda: self.runner.spawn("holder", holder.run_once))
+        if spool or node.spool.indexed.exists():  # What is held or lost outlasts the setting.
+            start_holder()
+        self._watch = None if spool else VanishingWatch(node, on_loss=start_holder)
         if self._watch:
             self.runner.spawn("vanishing watch", self._watch.run_once)
-        if spool or node.spool.indexed.exists():  # What is held outlasts the setting.
-            is_archive = why_held(configuration, places.configuration_folder()) == FULL_DISK
-            self.runner.spawn("holder", Holder(node, is_archive).run_once)
         for source in settings.fetch:
             fetcher = Fetcher(self.runner, source, _pacs(node, source, configuration))
             self.runner.spawn(f"fetching {source.name}", fetcher.run_once)

@@ -26,15 +26,18 @@ POLL_SECONDS = 0.05
 RELEASE_SECONDS = 1
 TIDY_SECONDS = 60
 _LAST_TAG = "SeriesInstanceUID"
+_NO_ROOM = "The disk or Routing.HoldMegabytes left no room for a copy."
+_NOT_HELD = 'If it routes them, set "Routing": {"Hold": true}.'
 
 
 class Holder:
-    def __init__(self, node: Node, is_archive: bool) -> None:
+    def __init__(self, node: Node, is_archive: bool, is_holding: bool) -> None:
         """An archive keeps what is new, and a person who deletes there wants it gone at once."""
         self._node, self._spool = node, node.spool
         self._hold_seconds = 60 * (
             node.settings.routing.hold_minutes or (0.1 if is_archive else 30)
         )
+        self._is_holding = is_holding
         self._released_at = self._tidied_at = 0.0
 
     def run_once(self) -> float:
@@ -45,7 +48,7 @@ class Holder:
         if time.monotonic() - self._tidied_at > TIDY_SECONDS:
             self._tidy()
             self._tidied_at = time.monotonic()
-        return 0 if arrived >= PAGE else POLL_SECONDS
+        return 0 if arrived >= PAGE else POLL_SECONDS if self._is_holding else RELEASE_SECONDS
 
     def _index(self) -> int:
         """A copy leaves `incoming` last, so that a crash loses none."""
@@ -97,8 +100,8 @@ class Holder:
                 (self._spool.indexed / one.file_name).unlink(missing_ok=True)
         if lost:
             message = (
-                f"Orthanc deleted {counted(lost, 'instance')} unchecked: the disk or"
-                " Routing.HoldMegabytes left no room for a copy. Each has an error to review."
+                f"Orthanc deleted {counted(lost, 'instance')} unchecked, each with an error to"
+                f" review. {_NO_ROOM if self._is_holding else _NOT_HELD}"
             )
             node.health.fault("lost", message)
         else:

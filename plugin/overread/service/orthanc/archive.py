@@ -4,11 +4,12 @@ import hashlib
 import json
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any, Protocol, Self
 
+from overread.core.kind import Identity
 from overread.store.instances import Instance, Level
 
 COLLECTIONS: dict[Level, str] = {
@@ -49,6 +50,8 @@ class Arrival:
     """The instance from which Orthanc made this one, by /modify or /anonymize."""
     patient_name: str | None = None
     """That under which Orthanc lists its study."""
+    identity: Identity = field(default_factory=Identity)
+    """The patient, the study and the instance, from Orthanc's index."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -126,10 +129,14 @@ class Archive:
         received = metadata.get("ReceptionDate")
         received_at = datetime.fromisoformat(received) if received else datetime.now(UTC)
         original = metadata.get("AnonymizedFrom") or modified_from
-        name = study["PatientMainDicomTags"].get("PatientName")
-        return Arrival(
-            instance, resource["FileSize"], received_at.replace(tzinfo=UTC), original, name
+        tags = resource["MainDicomTags"] | study["MainDicomTags"] | study["PatientMainDicomTags"]
+        identity = Identity(
+            patient_id=tags.get("PatientID") or None,
+            study_instance_uid=tags.get("StudyInstanceUID"),
+            sop_instance_uid=tags.get("SOPInstanceUID"),
         )
+        received_at, name = received_at.replace(tzinfo=UTC), tags.get("PatientName")
+        return Arrival(instance, resource["FileSize"], received_at, original, name, identity)
 
     def series(self, series_id: str) -> StoredSeries | None:
         with suppress(MissingError):
