@@ -3,7 +3,9 @@
 import json
 import os
 import subprocess
+from configparser import ConfigParser
 from contextlib import ExitStack
+from pathlib import Path
 
 import httpx
 import pytest
@@ -136,3 +138,55 @@ def test_two_nodes_and_a_worker_share_postgresql(image, postgres, tmp_path):
         injection = nodes[1].upload(traffic.injection(9))["ID"]
 
         assert set(nodes[1].settle(STARTING_SECONDS).report(ct)["sources"]) == {ct, injection}
+
+
+SANDBOX = """
+    root=$0 writable=$1 user=$2 && shift 2
+    mount --bind "$root" "$root" && mount --bind "$root$writable" "$root$writable"
+    mount -t proc proc "$root/proc" && mount -t tmpfs tmp "$root/tmp"
+    mount --rbind /dev "$root/dev" && mount -o remount,bind,ro "$root"
+    exec chroot "$root" setpriv --reuid "$user" --regid "$user" --init-groups --no-new-privs "$@"
+"""
+
+
+def test_the_systemd_units_command_works_with_debians_orthanc(image, tmp_path):
+    """With the unit's user, environment and read-only system. The image has the manual's paths."""
+    root = Path(image.buildah("mount", image.buildah("from", "it")))
+    (file,) = root.glob("opt/overread/lib/python3*/site-packages/overread/install/deploy/*.service")
+    unit = ConfigParser(interpolation=None)
+    unit.read(file)
+    service = unit["Service"]
+
+    def sandboxed(*command, **variables):
+        inside = root, service["ReadWritePaths"], service["User"], "env", "-i"
+        variables |= {"PATH": "/usr/sbin:/usr/bin", "HOME": "/var/lib/orthanc"}
+        words = (f"{name}={value}" for name, value in variables.items())
+        return [*CONTAINED, "bash", "-ec", SANDBOX, *inside, *words, *command]
+
+    def launch(http, dicom):
+        ours, debians = (root / "etc/orthanc" / name for name in ("overread.json", "orthanc.json"))
+        run(
+            *CONTAINED,
+            "chroot",
+            root,
+            "/opt/overread/bin/overread",
+            "install",
+            "--yes",
+            "/etc/orthanc",
+        )
+        ours.write_text(
+            ours.read_text().replace('"SitePackages"', '"CheckInProcess": false, "SitePackages"')
+        )
+        debians.write_text(
+            debians.read_text().replace(": 8042", f": {http}").replace(": 4242", f": {dicom}")
+        )
+        return sandboxed("Orthanc", "/etc/orthanc/")
+
+    with launched(tmp_path, launch) as server:
+        assert server.status()["heartbeat"] is None
+        command = sandboxed(*service["ExecStart"].split(), OVERREAD_ORTHANC=server.url)
+        with subprocess.Popen(command, umask=int(service["UMask"], 8)) as worker:
+            try:
+                assert_checks_every_kind(server)
+            finally:
+                worker.kill()
