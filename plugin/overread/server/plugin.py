@@ -38,6 +38,7 @@ _CALLBACKS: list[Callable[..., None]] = []
 
 def register(configuration: dict[str, Any]) -> None:
     _start_afresh_after_reset()
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Leaves the other cores to Orthanc.
     quirks.load_pillow_with_its_own_libjpeg()
     log.addHandler(_OrthancLog())
     log.propagate = False

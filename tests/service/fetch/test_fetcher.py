@@ -142,6 +142,7 @@ def test_a_study_that_cannot_be_retrieved_is_named_and_tried_again(site):
     pacs.add(wanted := exam("pet"))
     server = start()
     wait_for(lambda: "1 study could not be fetched from pacs" in str(server.status()["faults"]))
+    assert "Are both AE titles right" in str(server.status()["faults"])
     us = ["ORTHANC", "127.0.0.1", server.configuration["DicomPort"]]
     pacs.http.put("/modalities/us", json=us).raise_for_status()
     server.post(f"{ROUTE}/pacs", {})

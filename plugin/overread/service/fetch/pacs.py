@@ -29,6 +29,9 @@ RETURNED: dict[QueryLevel, tuple[str, ...]] = {
 PAGE = 500
 LONGEST_REQUEST_SECONDS = 1800
 _NO_SUCH_STUDY = "2.25.0"
+ARE_WE_KNOWN = "Are both AE titles right, and does the PACS have this Orthanc's address and port?"
+_REFUSALS = ("Association Rejected", "Peer aborted", "C-MOVE SCU")
+"""In Orthanc's words."""
 
 
 class PacsError(Exception):
@@ -93,7 +96,9 @@ class Pacs:
             said = json.loads(answer)
             # The details of a DICOMweb failure quote the URL, and so UIDs.
             details = self._source.method != "dicomweb" and said.get("Details")
-            return one_line(details or said["Message"])
+            cause = one_line(details or said["Message"])
+            is_refusal = any(sign in cause for sign in _REFUSALS)
+            return f"{cause.rstrip('.')}. {ARE_WE_KNOWN}" if is_refusal else cause
         return None
 
 

@@ -5,17 +5,23 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from overread.core.kind import StoppedError
-from overread.service.fetch.pacs import INSTANCE, SERIES, STUDY, Answer, Pacs, PacsError, size_of
+from overread.service.fetch.pacs import (
+    ARE_WE_KNOWN,
+    INSTANCE,
+    SERIES,
+    STUDY,
+    Answer,
+    Pacs,
+    PacsError,
+    size_of,
+)
 from overread.service.node import Node
 from overread.service.orthanc.archive import MissingError, StoredSeries
 from overread.store.fetching import FetchedStudy, key_of
 
 ARRIVAL_SECONDS, LOOK_SECONDS = 2, 0.25
 """Some answer a C-MOVE before they have sent all, and a held copy takes a moment to be found."""
-NOT_ARRIVED = (
-    "the PACS says that it sent them, but they did not all arrive."
-    " Does it have this Orthanc's address under our AE title?"
-)
+NOT_ARRIVED = f"the PACS says that it sent them, but they did not all arrive. {ARE_WE_KNOWN}"
 
 
 class SeriesCopier:
