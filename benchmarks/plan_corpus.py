@@ -25,7 +25,7 @@ def table(name: str) -> list[dict[str, str]]:
 
 def report_flags(reports: dict[str, Report]) -> None:
     flagged = [
-        (name, report.headline)
+        (name, report.summary)
         for name, report in reports.items()
         if report.checks[0].status is Status.FLAGGED
     ]

@@ -13,7 +13,7 @@ from overread.core.checklist import (
     withheld,
     worst,
 )
-from overread.core.report import Finding, headline_of, overall_status
+from overread.core.report import Finding, Status, overall_status, summary_of
 
 ADVICE = Finding(code="note", message="A note.", advice=True)
 FAULT = Finding(code="high", message="It is 9.", value=9)
@@ -64,9 +64,9 @@ def test_each_item_has_its_value_and_limit_and_advice_comes_last():
 
 
 def test_a_partial_report_says_in_one_sentence_what_would_complete_it():
-    assert headline_of([run("passed"), run("no-dose")]) == "Send its dose."
+    assert summary_of([run("passed"), run("no-dose")], Status.PARTIAL) == "Send its dose."
     results = [run("passed", "no-dose"), run("no-dose", "no-model")]
-    assert headline_of(results) == "Send its dose, and train a site model."
+    assert summary_of(results, Status.PARTIAL) == "Send its dose, and train a site model."
 
 
 def test_a_rule_that_is_turned_off_is_listed_as_such():

@@ -1,5 +1,6 @@
 """`overread check`: files and folders, with no server."""
 
+import atexit
 import gc
 import os
 import sys
@@ -47,6 +48,10 @@ def check(
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # A long log keeps millions of objects alive, and searching them for cycles is a third of it.
     gc.set_threshold(200_000, 50, 1000)
+    # On the way out, Python would search every object for cycles several times more.
+    atexit.register(gc.freeze)
+    from pydantic_core import to_json
+
     from overread.core.report import Report, Status
     from overread.pipeline.files import list_files
     from overread.pipeline.parallel import FolderCheck
@@ -57,12 +62,12 @@ def check(
         )
         files = list_files(paths)
     counts: Counter[Status] = Counter()
-    any_error = False
+    any_error, print_line = False, _print_text if sys.stdout.isatty() else _print_bytes
     checking, table = FolderCheck(files, context, jobs), None if as_json else _table(all_items)
 
     def condense(report: Report) -> tuple[Status, bool, Any]:
         has_error = any(result.status is Status.ERROR for result in report.checks)
-        shown = table.if_room_for(report) if table else report.model_dump_json()
+        shown = table.if_room_for(report) if table else to_json(report)
         return report.status, has_error, shown
 
     with _progress(len(files)) as advance, closing(checking.reports(advance, condense)) as reports:
@@ -70,7 +75,7 @@ def check(
             counts[status] += 1
             any_error |= has_error
             if not table:
-                print(shown, flush=True)
+                print_line(shown)
             elif shown:
                 table.add(shown)
     if table:
@@ -78,6 +83,16 @@ def check(
     if any_error:
         raise typer.Exit(options.USAGE_OR_ERROR)
     raise typer.Exit(1 if counts[Status.FLAGGED] else 0)
+
+
+def _print_text(line: bytes) -> None:
+    """Through the progress bar, which stays below it."""
+    print(line.decode(), flush=True)
+
+
+def _print_bytes(line: bytes) -> None:
+    sys.stdout.buffer.write(line + b"\n")
+    sys.stdout.buffer.flush()
 
 
 def _table(all_items: bool) -> "ReportTable":

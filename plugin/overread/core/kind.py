@@ -189,7 +189,7 @@ class Case(Generic[Subject]):
     subject: Subject
     generated: bool = False
     """In a check, known to be the demo's own. In training, as its files say."""
-    results: Mapping[str, CheckResult] = field(default_factory=dict)
+    results: dict[str, CheckResult] = field(default_factory=dict)
     """Of the checks that ran before this one, by name."""
     review: Review = "open"
     """For training: a dismissed flag is a normal case, on a person's word."""

@@ -54,6 +54,7 @@ class Outcome(StrEnum):
 
 
 _RANKS = {status: rank for rank, status in enumerate(Status)}
+_WITH_A_REASON = (Status.NOT_CHECKED, Status.ERROR)
 _OUTCOME_RANKS = {outcome: rank for rank, outcome in enumerate(Outcome)}
 
 
@@ -114,7 +115,7 @@ class CheckResult(Frozen):
 
     @model_validator(mode="after")
     def _gives_its_reason(self) -> Self:
-        if self.status in (Status.NOT_CHECKED, Status.ERROR) and not self.reason:
+        if not self.reason and self.status in _WITH_A_REASON:
             raise ValueError(f"A check that ends {self.status} must give a reason.")
         return self
 
@@ -149,7 +150,13 @@ class Report(Frozen):
 
     @property
     def headline(self) -> str | None:
-        return headline_of(self.checks)
+        return self.summary
+
+    def with_checks(self, checks: Sequence[CheckResult]) -> Self:
+        """The report with other results, and the status and summary that follow from them."""
+        status = overall_status(checks)
+        changes = {"checks": tuple(checks), "status": status, "summary": summary_of(checks, status)}
+        return self.model_copy(update=changes)
 
 
 def overall_status(results: Sequence[CheckResult]) -> Status:
@@ -165,9 +172,11 @@ def overall_status(results: Sequence[CheckResult]) -> Status:
     return Status.PARTIAL if some else Status.NOT_CHECKED
 
 
-def headline_of(results: Sequence[CheckResult]) -> str | None:
+def summary_of(results: Sequence[CheckResult], status: Status) -> str | None:
     """The one sentence that explains the status: what is wrong, or what would complete it."""
-    if overall_status(results) is Status.PARTIAL:
+    if status is Status.PASSED:
+        return None
+    if status is Status.PARTIAL:
         remedies = dict.fromkeys(i.remedy for result in results for i in result.items if i.remedy)
         if remedies:
             return _what_would_complete([*remedies])

@@ -18,7 +18,7 @@ from overread.core.kind import (
     SavedResult,
     Unreadable,
 )
-from overread.core.report import CheckResult, Frozen, Report, Status, headline_of, overall_status
+from overread.core.report import CheckResult, Frozen, Report, Status, overall_status, summary_of
 from overread.kinds.registry import kind_named
 from overread.pipeline import identity
 from overread.pipeline.demo import is_demo
@@ -121,8 +121,8 @@ def assess(
         else:
             joined.setdefault(case_records.kind, {})[index] = case, description
     for name, batch in joined.items():
-        cases = _run_checks(kind_named(name), [case for case, _ in batch.values()], context)
-        for (index, (_, description)), case in zip(batch.items(), cases, strict=True):
+        _run_checks(kind_named(name), [case for case, _ in batch.values()], context)
+        for index, (case, description) in batch.items():
             try:
                 doubts = identity.doubts(grouped[index].shared_study, grouped[index].crowded)
                 results = [*doubts, *case.results.values()]
@@ -132,15 +132,12 @@ def assess(
     return [reports[index] for index in range(len(grouped))]
 
 
-def _run_checks(kind: Kind[Any], cases: list[Case[Any]], context: Context) -> list[Case[Any]]:
+def _run_checks(kind: Kind[Any], cases: list[Case[Any]], context: Context) -> None:
+    """Adds each check's results to the cases."""
     for check in kind.checks:
-        cases = [
-            case
-            if result is None
-            else replace(case, results={**case.results, check.name: _guarded(result, case)})
-            for case, result in zip(cases, _run(check, cases, context), strict=True)
-        ]
-    return cases
+        for case, result in zip(cases, _run(check, cases, context), strict=True):
+            if result is not None:
+                case.results[check.name] = _guarded(result, case)
 
 
 def _run(
@@ -175,26 +172,24 @@ def _report(
     generated: bool = False,
 ) -> Report:
     members = in_order(case_records.members)
-    first, real_ids = members[0].identity, (one.identity.real_patient_id for one in members)
+    first, status = members[0].identity, overall_status(results)
     measurements = dict(description.measurements)
     for result in results:
         measurements |= result.measurements
-    if case_records.kind and results and results[-1].check not in (READING, identity.NAME):
-        conclude = kind_named(case_records.kind).conclude
-        measurements |= (
-            conclude([one for one in results if one.check != identity.NAME]) if conclude else {}
-        )
+    checked = results and results[-1].check not in (READING, identity.NAME)
+    if checked and case_records.kind and (conclude := kind_named(case_records.kind).conclude):
+        measurements |= conclude([one for one in results if one.check != identity.NAME])
     return Report(
         id=case_records.id,
         source=members[0].source,
-        sources=tuple(record.source for record in members),
+        sources=tuple([record.source for record in members]),
         kind=case_records.kind,
-        status=overall_status(results),
-        summary=headline_of(results),
+        status=status,
+        summary=summary_of(results, status),
         title=description.title,
         sop_instance_uid=first.sop_instance_uid,
         study_instance_uid=first.study_instance_uid,
-        patient_id=next(filter(None, real_ids), first.patient_id),
+        patient_id=_patient_id(members),
         device=description.device,
         group=description.group,
         in_baselines=description.in_baselines,
@@ -204,6 +199,14 @@ def _report(
         checks=tuple(results),
         details=description.details,
     )
+
+
+def _patient_id(members: Sequence[Record]) -> str | None:
+    """The first real one, or else the first record's placeholder."""
+    for record in members:
+        if real := record.identity.real_patient_id:
+            return real
+    return members[0].identity.patient_id
 
 
 def error_report(case_records: CaseRecords, reason: str, retryable: bool = False) -> Report:

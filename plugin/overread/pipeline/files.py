@@ -14,7 +14,8 @@ from overread.pipeline.derive import LocalFiles
 from overread.pipeline.group import group_into_cases, unclaimed_cases
 from overread.pipeline.read import Reading, failed_reading, read_instance
 
-BATCH = 2000
+BATCH = 500
+"""Cases. With more, their reports outgrow the processor's cache and the allocator's pools."""
 
 
 def list_files(paths: Iterable[Path]) -> dict[Path, bool]:

@@ -40,6 +40,8 @@ class Relations:
 
     def related_to(self, kind: str | None, members: Sequence[Record]) -> list[Record]:
         """All that is linked to them, but for namesakes: peers whose ID another issuer gave."""
+        if not self._linked:
+            return []
         own = members[0]
         asked = {(link, record.role(link)) for record in members for link in record.links}
         found = {
@@ -121,6 +123,8 @@ def unclaimed_case(kind: str | None, record: Record) -> CaseRecords:
 
 def one_of_each(own: Record, related: Sequence[Record]) -> list[Record]:
     """Of an instance that is there under two patients, or with a modified copy, the case's own."""
+    if len(related) < 2:
+        return list(related)
     mine = own.identity
 
     def distance(record: Record) -> tuple[bool, bool, int, str]:

@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from overread.core.checklist import NotChecked, withheld
 from overread.core.kind import Context
-from overread.core.report import CheckResult, Finding, Report, Status, overall_status
+from overread.core.report import CheckResult, Finding, Report, Status
 from overread.kinds.registry import TRAINERS, kind_named
 from overread.service.drift.devices import column_text, note_new_devices
 from overread.service.drift.window import ScoreWindow
@@ -155,7 +155,7 @@ class _Watch:
             earliest = min(at, notice.earliest_folded or at)
             self._change(notice, folded=notice.folded + 1, earliest_folded=earliest)
         checks = tuple(_folded(one, notice) if one is result else one for one in report.checks)
-        return report.model_copy(update={"checks": checks, "status": overall_status(checks)})
+        return report.with_checks(checks)
 
     def save(self) -> None:
         bodies = {group: self._windows[group].model_dump_json() for group in self._changed}

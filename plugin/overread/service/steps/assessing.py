@@ -158,7 +158,7 @@ def _stamp(
         received_at = newest.received_at.replace(tzinfo=UTC)
         in_baselines = report.in_baselines and not any(stored.is_copy for stored in own)
         new = StoredReport(
-            **vars(report) | {"in_baselines": in_baselines, "summary": report.headline},
+            **vars(report) | {"in_baselines": in_baselines},
             study=newest.study,
             received_at=received_at,
             checked_at=now,

@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from overread.core.checklist import NotChecked
 from overread.core.kind import Derivation, DerivationInputs
-from overread.core.report import CheckResult, Frozen, Outcome, Report, overall_status
+from overread.core.report import CheckResult, Frozen, Outcome, Report
 from overread.kinds.registry import kind_named
 from overread.pipeline.assess import CaseRecords
 from overread.pipeline.derive import LOST, PENDING, digest
@@ -87,7 +87,7 @@ class Needs:
             before.get(result.check, result) if may_have_moved or _waits(result) else result
             for result in report.checks
         )
-        return report.model_copy(update={"checks": checks, "status": overall_status(checks)})
+        return report.with_checks(checks)
 
 
 def _derives(kind: str | None) -> bool:

@@ -7,7 +7,7 @@ from typing import Annotated
 from fastapi import APIRouter, Body, Query
 from pydantic import BaseModel, Field
 
-from overread.core.report import Review, Status
+from overread.core.report import Review, Status, overall_status, summary_of
 from overread.service import patients
 from overread.service.patients import Patient
 from overread.store import search
@@ -114,7 +114,7 @@ def _line(report: StoredReport, patient_name: str | None, check: str | None) -> 
     return WorklistLine.model_validate(
         vars(report)
         | {
-            "summary": report.model_copy(update={"checks": results}).headline,
+            "summary": summary_of(results, overall_status(results)),
             "findings": sum(not one.advice for result in results for one in result.findings),
             "patient_name": patient_name,
         }

@@ -39,7 +39,7 @@ def test_a_bad_row_is_reported_by_number_and_the_others_are_checked(context, tmp
     rows = (70, 259, 250), (70, "25O", 250), (70, "", 0), (70, "", "")
     good, bad, zero, empty = check_log(context, tmp_path, PET_HEADER, *rows)
     assert (good.status, bad.status, bad.source[-2:]) == ("passed", "error", "#2")
-    assert bad.headline.startswith("Row 3, column “Activity (MBq)”")
+    assert bad.summary.startswith("Row 3, column “Activity (MBq)”")
     assert "zero-dose" in flags(zero)
     assert empty.status != "passed"
 
@@ -52,7 +52,7 @@ def test_a_bad_row_is_reported_by_number_and_the_others_are_checked(context, tmp
 )  # fmt: skip
 def test_a_doubtful_heading_is_refused(context, tmp_path, header, cause):
     (one,) = check_log(context, tmp_path, header, [11] * len(header))
-    assert (one.status, cause in one.headline) == ("error", True)
+    assert (one.status, cause in one.summary) == ("error", True)
 
 
 def test_no_row_passes_on_a_formulas_error(context, tmp_path):
@@ -60,7 +60,7 @@ def test_no_row_passes_on_a_formulas_error(context, tmp_path):
     good = (70, 259, 250, 60, "FDG")
     rows = [(*good[:at], "#N/A", *good[at + 1 :]) for at in range(len(good))]
     *bad, last = check_log(context, tmp_path, header, *rows, good)
-    assert [one.headline for one in bad] == [
+    assert [one.summary for one in bad] == [
         f"Row {row}, column “{name}”: “#N/A” is a formula's error."
         for row, name in enumerate(header, 2)
     ]

@@ -179,7 +179,7 @@ def test_a_damaged_value_is_an_error_that_names_it(old, new, cause):
     assert old in content
     (report,) = reports(content.replace(old, new))
     assert (report.status, report.kind) == ("error", "plan")
-    assert cause in report.headline
+    assert cause in report.summary
 
 
 def test_what_is_absent_is_never_passed():
@@ -196,7 +196,7 @@ def test_what_is_absent_is_never_passed():
 def test_a_plan_past_the_limit_is_refused(monkeypatch):
     monkeypatch.setattr("overread.kinds.plan.read.plan.MAX_CONTROL_POINTS", 3)
     (report,) = reports(plan(*opposed()))
-    assert report.headline == "The plan has 4 control points, over the limit of 3."
+    assert report.summary == "The plan has 4 control points, over the limit of 3."
 
 
 def test_the_view_holds_every_control_point():

@@ -39,6 +39,7 @@ _NAMED = (
     *("test_patient", "pregnant", "accession", "series"),
 )
 _LEAKED = "extravasation_symptoms"
+_ADMINISTERED = (q.ACTIVITY, q.UPTAKE, *_OF_THE_INJECTION, _LEAKED)
 _OF_THE_EXAM = re.compile("total|exam|study")
 _ANSWERS = dict.fromkeys(("y", "yes", "true", "1", "pregnant", "positive", "ja", "oui"), True)
 _ANSWERS |= dict.fromkeys(
@@ -134,7 +135,9 @@ class _Log:
         for field, (column, unit) in self._measured.items():
             try:
                 value = _quantity(column, row, field, unit or "")
-                if second := _quantity(self._second_plane.get(field), row, field):
+                if (plane := self._second_plane.get(field)) and (
+                    second := _quantity(plane, row, field)
+                ):
                     value = q.rounded((value or 0) + second)
             except CellError as error:
                 with suppress(CellError):
@@ -168,9 +171,10 @@ class _Log:
         age = age if age is not None and 0 <= age <= patient.MAX_AGE_YEARS else None
         height = numbers.get(q.HEIGHT)
         events = self._read_events(row, numbers)
-        return DoseRecord(
+        known = patient_id or performed_at
+        return _record(
             source=source,
-            identity=Identity(patient_id=patient_id, performed_at=performed_at),
+            identity=Identity(patient_id=patient_id, performed_at=performed_at) if known else None,
             generated=words.get("device", "").startswith(SIMULATOR),
             case=source,
             links=patient.patient_links(patient_id, phantom),
@@ -211,18 +215,7 @@ class _Log:
             if q.ACTIVITY not in numbers:
                 return ()
             tracer, named = _told_by_protocol(words.get("protocol"), self._unnamed_tracer)
-        administration = Administration(
-            tracer=nuclides.FDG if nuclides.names_fdg(tracer) else tracer,
-            nuclide=nuclides.nuclide_named(named or tracer or "") or named,
-            activity_mbq=numbers.get(q.ACTIVITY),
-            uptake_s=60 * numbers[q.UPTAKE] if q.UPTAKE in numbers else None,
-            prescribed_mbq=numbers.get(q.PRESCRIBED),
-            drawn_mbq=numbers.get(q.DRAWN),
-            residual_mbq=numbers.get(q.RESIDUAL),
-            extravasated_percent=numbers.get(q.EXTRAVASATED),
-            extravasation_symptoms=bool(numbers.get(_LEAKED)),
-        )
-        return (administration,)
+        return (_administration(tracer, named, *map(numbers.get, _ADMINISTERED)),)
 
     def _read_events(self, row: int, numbers: dict[str, float]) -> tuple[Event, ...]:
         events = []
@@ -251,6 +244,30 @@ class _Log:
                 Event(type="acquisition", glandular_dose_mgy=dose, thickness_mm=thickness)
             )
         return tuple(events)
+
+
+def _record(**fields: object) -> DoseRecord:
+    """Leaves out what is None: pydantic keeps the names that it is given, at 2 kB for them all."""
+    return DoseRecord.model_validate({name: v for name, v in fields.items() if v is not None})
+
+
+@lru_cache(maxsize=1 << 14)
+def _administration(
+    tracer: str | None, nuclide: str | None, *numbers: float | None
+) -> Administration:
+    """From the numbers of `_ADMINISTERED`. Rows that state the same share one."""
+    activity, uptake_min, prescribed, drawn, residual, extravasated, leaked = numbers
+    return Administration(
+        tracer=nuclides.FDG if nuclides.names_fdg(tracer) else tracer,
+        nuclide=nuclides.nuclide_named(nuclide or tracer or "") or nuclide,
+        activity_mbq=activity,
+        uptake_s=None if uptake_min is None else 60 * uptake_min,
+        prescribed_mbq=prescribed,
+        drawn_mbq=drawn,
+        residual_mbq=residual,
+        extravasated_percent=extravasated,
+        extravasation_symptoms=bool(leaked),
+    )
 
 
 @lru_cache(maxsize=4096)

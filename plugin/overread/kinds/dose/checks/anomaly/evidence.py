@@ -45,12 +45,14 @@ class Batch:
 
     @classmethod
     def of(cls, exams: Sequence[Exam], peers: Sequence[DosePeers]) -> "Batch":
-        modelled = np.array([[field in p.fields for field in FEATURES] for p in peers])
+        distinct: dict[DosePeers, int] = {}
+        where = np.array([distinct.setdefault(p, len(distinct)) for p in peers])
+        modelled = np.array([[field in p.fields for field in FEATURES] for p in distinct])
         return cls(
-            np.where(modelled, feature_values(exams), np.nan),
+            np.where(modelled[where], feature_values(exams), np.nan),
             np.array([_typed_in(exam) for exam in exams]),
-            np.array([(*p.rows, -1)[:2] for p in peers]),
-            np.log([(*p.shares, 1.0)[:2] for p in peers]),
+            np.array([(*p.rows, -1)[:2] for p in distinct])[where],
+            np.log([(*p.shares, 1.0)[:2] for p in distinct])[where],
         )
 
     def take(self, exams: NDArray[np.intp]) -> "Batch":

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import combinations
+from itertools import chain, combinations
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +23,8 @@ _BECQUERELS_PRIOR = 0.005
 _MAX_DIGITS = 8
 """A longer number was worked out, not typed."""
 _READINGS = 3
+_DIGIT_SLIPS = ("doubled-digit", "transposed-digits")
+_REPEATED_DIGIT = re.compile(r"(\d)\1+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,11 +48,10 @@ def slips(values: Array, typed_in: Array) -> Iterator[Slip]:
         value, unit = typed[:, [column]], typed_in[:, [column]]
         for factor, chance in _SHIFTS.items():
             yield Slip("decimal-slip", (column,), value * factor, share * chance)
-        distinct, where = np.unique(np.nan_to_num(value / unit)[:, 0], return_inverse=True)
-        for cause, undo in (("doubled-digit", _undoubled), ("transposed-digits", _untransposed)):
-            readings = np.array([undo(number) for number in distinct.tolist()])[where]
-            for meant, chances in readings.transpose(1, 2, 0):
-                stretch = (value / unit)[:, 0] / meant
+        figures = (value / unit)[:, 0]
+        for cause, readings in zip(_DIGIT_SLIPS, _digit_readings(figures), strict=True):
+            for meant, chances in readings:
+                stretch = figures / meant
                 yield Slip(cause, (column,), meant[:, None] * unit, share * chances * stretch)
         if FEATURES[column] in _UNITS:
             cause, size = _UNITS[FEATURES[column]]
@@ -66,32 +67,40 @@ def slips(values: Array, typed_in: Array) -> Iterator[Slip]:
         yield Slip("swapped-fields", (one, other), meant, share)
 
 
-Readings = tuple[tuple[float, float], ...]
-"""What could have been meant, each with the chance of that very slip. Padded with NaN."""
+def _digit_readings(figures: Array) -> Array:
+    """What could have been meant, and the chance of that very slip. Padded with NaN.
+
+    By slip of a digit, by reading, by those two, and by figure.
+    """
+    distinct, where = np.unique(np.nan_to_num(figures), return_inverse=True)
+    found = np.fromiter(chain.from_iterable(map(_readings, distinct.tolist())), np.float64)
+    return found.reshape(-1, len(_DIGIT_SLIPS), _READINGS, 2)[where].transpose(1, 2, 3, 0)
 
 
 @lru_cache(maxsize=1 << 16)
-def _undoubled(number: float) -> Readings:
-    """A doubled decimal changes next to nothing, so only the whole part counts."""
+def _readings(number: float) -> tuple[float, ...]:
     whole, decimals = _digits(number)
+    return *_padded(_undoubled(whole), decimals), *_padded(_untransposed(whole), decimals)
+
+
+def _undoubled(whole: str) -> dict[str, float]:
+    """A doubled decimal changes next to nothing, so only the whole part counts."""
     meant: dict[str, float] = {}
-    for run in re.finditer(r"(\d)\1+", whole):
+    for run in _REPEATED_DIGIT.finditer(whole):
         for extra in range(1, len(run[0])):
             shorter = whole[: run.start()] + whole[run.start() + extra :]
             meant[shorter] = (len(run[0]) - extra) / len(shorter) / 10 ** (extra - 1)
-    return _padded(meant, decimals)
+    return meant
 
 
-@lru_cache(maxsize=1 << 16)
-def _untransposed(number: float) -> Readings:
-    whole, decimals = _digits(number)
+def _untransposed(whole: str) -> dict[str, float]:
     meant: dict[str, float] = {}
     for at, chance in ((0, 0.7), (1, 0.3)):
         if at + 1 < len(whole) and whole[at] != whole[at + 1] and whole[1 - at] != "0":
             meant[whole[:at] + whole[at + 1] + whole[at] + whole[at + 2 :]] = chance
     if whole:  # 105 typed as 015 is stored as 15.
         meant[f"{whole[0]}0{whole[1:]}"] = 0.7
-    return _padded(meant, decimals)
+    return meant
 
 
 def _digits(number: float) -> tuple[str, str]:
@@ -100,6 +109,8 @@ def _digits(number: float) -> tuple[str, str]:
     return (whole, decimals) if typed else ("", "")
 
 
-def _padded(meant: dict[str, float], decimals: str) -> Readings:
-    readings = [(float(f"{whole}.{decimals}"), chance) for whole, chance in meant.items()]
-    return tuple([*readings, *[(np.nan, np.nan)] * _READINGS][:_READINGS])
+def _padded(meant: dict[str, float], decimals: str) -> list[float]:
+    readings = []
+    for whole, chance in meant.items():
+        readings += float(f"{whole}.{decimals}"), chance
+    return (readings + [np.nan] * 2 * _READINGS)[: 2 * _READINGS]
