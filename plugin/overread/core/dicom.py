@@ -158,11 +158,12 @@ class Item:
                 vr = b""
                 group, number, length = implicit_header(content, at)
             tag = group << 16 | number
-            if tag == _ITEM_END and (delimited or at + 8 == end):
-                return at + 8
-            if tag > until:
-                return at
-            if group == _DELIMITERS:  # To stop here would drop the rest without a word.
+            if tag > until or group == _DELIMITERS:
+                if tag == _ITEM_END and (delimited or at + 8 == end):
+                    return at + 8
+                if tag > until:
+                    return at
+                # To stop here would drop the rest without a word.
                 raise DicomError("The file is damaged: it has a delimiter where nothing ends.")
             at += 8
             if vr and vr in _LONG_VRS:
@@ -194,12 +195,12 @@ class Item:
         encoding = self._encoding
         if vr == b"UN":  # PS3.5 6.2.2: its content is implicit little endian.
             encoding = replace(encoding, explicit=False, order="<")
-        header = _HEADERS[encoding.order][1]
+        header, content, parts = _HEADERS[encoding.order][1], self.content, self._parts
         items: list[Item] = []
-        for _ in self._parts:
+        for _ in parts:
             if at + 8 > end:
                 break
-            group, number, length = header(self.content, at)
+            group, number, length = header(content, at)
             at += 8
             marker = group << 16 | number
             if marker == _SEQUENCE_END:
@@ -211,8 +212,8 @@ class Item:
             if stop > end:
                 raise _cut_short(tag)
             if tag != _PIXEL_DATA:  # Whose items are compressed fragments.
-                items.append(Item(self.content, encoding, self._depth + 1, self._parts))
-                reached = items[-1]._read_elements(at, stop, open_ended)
+                items.append(item := Item(content, encoding, self._depth + 1, parts))
+                reached = item._read_elements(at, stop, open_ended)
                 stop = reached if open_ended else stop
             at = stop
         else:

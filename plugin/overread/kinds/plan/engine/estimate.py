@@ -130,9 +130,11 @@ class _TargetPlane:
         widths = np.exp(np.log(self.widths_mm) @ shares / shares.sum(axis=0))
         down, across = (blurring(one, one.centres_mm, widths) for one in (sectors.y, sectors.x))
         doses = np.zeros(np.add(sectors.fluence.shape, (0, 2, 2)), np.float32)
+        rows = sectors.fluence.reshape(-1, sectors.x.count)
         for index, weights in enumerate((self._weights @ _WIDTH_GROUPS).T.astype(np.float32)):
-            blurred = down[index] @ (sectors.fluence @ across[index].T)
-            doses[:, 1:-1, 1:-1] += weights[:, None, None] * blurred
+            blurred = down[index] @ (rows @ across[index].T).reshape(sectors.fluence.shape)
+            blurred *= weights[:, None, None]
+            doses[:, 1:-1, 1:-1] += blurred
         return doses
 
     def samples(self, count: int, reach_mm: float, random: np.random.Generator) -> Floats:

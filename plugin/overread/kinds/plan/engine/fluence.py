@@ -1,6 +1,7 @@
 """The fluence that moving jaws and leaves let through, for the dose and the QA simulator alike."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -117,7 +118,13 @@ def _swept(starts: Floats, ends: Floats, mu: Floats, sectors: Indices, along: Ra
     places = np.array([middles - widths / 2, middles + widths / 2]).clip(0, along.count + 1)
     cells, signed = places.astype(np.intp), np.array([slopes, -slopes])
     later, size = signed * (places - cells), shape[0] * shape[1] * shape[2]
-    cells = (cells + rows).ravel()
-    impulses = np.bincount(cells, (signed - later).ravel(), size)
-    impulses += np.bincount(cells + 1, later.ravel(), size)
-    return impulses.reshape(shape).cumsum(2).cumsum(2)[..., : along.count].astype(np.float32)
+    cells += rows
+    impulses = np.bincount(np.ravel([cells, cells + 1]), np.ravel([signed - later, later]), size)
+    swept = impulses.reshape(-1, shape[2]) @ _ramps(shape[2])[:, : along.count]
+    return swept.astype(np.float32).reshape(*shape[:2], -1)
+
+
+@lru_cache(maxsize=16)
+def _ramps(count: int) -> Floats:
+    """The matrix that sums a row twice, which is faster than two running sums."""
+    return np.triu(np.ones((count, count))).cumsum(axis=1)

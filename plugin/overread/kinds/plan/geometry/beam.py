@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from operator import sub
 from typing import Literal
 
@@ -117,7 +117,7 @@ class Beam:
         delivered = self.delivered
         if delivered is None or not self.meterset or self.meterset < 0:
             return None
-        return np.array([share * self.meterset for share in accumulate(delivered, max)])
+        return np.maximum.accumulate(delivered) * self.meterset
 
     @cached_property
     def steps_deg(self) -> list[float]:

@@ -51,6 +51,7 @@ def _stacked(beams: Sequence[Beam], closed_gap_mm: float) -> Stack:
         (len(beams), len(beams[0].gantry_deg)),
     )
     banks = [layer.positions.reshape(*shape, -1) for layer in layers]
-    leaves = np.concatenate([np.empty((*shape, 0)), *banks], axis=2)
-    moves = np.abs(leaves[:, 1:] - leaves[:, :-1])
+    leaves = banks[0] if len(banks) == 1 else np.concatenate([np.empty((*shape, 0)), *banks], 2)
+    moves = leaves[:, 1:] - leaves[:, :-1]
+    np.abs(moves, out=moves)
     return Stack(beams, collimation, apertures_of(collimation, closed_gap_mm), moves)

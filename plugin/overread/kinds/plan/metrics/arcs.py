@@ -52,7 +52,8 @@ def measure_arcs(stack: Stack, timings: Mapping[int, Timing | None]) -> dict[int
         (places,) = anywhere(open_weights, 1).nonzero()
         if not len(places):
             continue
-        part, own_mu = stack.apertures[places, points], mu[places, intervals]
+        chosen = places if len(places) < len(mu) else slice(None)  # A slice copies nothing.
+        part, own_mu = stack.apertures[chosen, points], mu[chosen, intervals]
         weights, open_shares = weights[places], shares_of(open_weights[places])
         total, opened = own_mu.sum(axis=1, keepdims=True), anywhere(part.open, 1)
         shares = weights / total
@@ -61,7 +62,7 @@ def measure_arcs(stack: Stack, timings: Mapping[int, Timing | None]) -> dict[int
         if layers := stack.collimation.layers:
             means |= leaf_metrics(part, shares, open_shares, own_mu / total)
             gaps = gap_moments(part, weights).tolist()
-            moves = stack.moves_mm[places, intervals]
+            moves = stack.moves_mm[chosen, intervals]
             travel = moves.sum(axis=1)
             in_field = _exposed_leaves(layers, part.boundaries, opened) & (travel > STILL_MM)
             means["lt"] = np.vecdot(travel, in_field) / np.maximum(in_field.sum(axis=1), 1)
