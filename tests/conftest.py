@@ -23,8 +23,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
-SLOW_FIXTURES = {"start_server", "start_module_server", "postgres", "browser"}
-SLOW_PATHS = ("tests/training/", "tests/deployment/", "tests/install/", "tests/cli/test_serve.py")
+SLOW_FIXTURES = {"start_server", "start_module_server", "server", "cluster", "postgres", "browser"}
+SLOW_PATHS = (
+    *("tests/training/", "tests/deployment/", "tests/install/", "tests/cli/test_serve.py"),
+    "tests/service/models/test_first_month.py",
+)
 
 
 def pytest_collection_modifyitems(items):

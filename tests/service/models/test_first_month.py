@@ -85,7 +85,7 @@ def store_the_archive(server):
 
 
 def install(server):
-    theirs = {file: file.read_bytes() for file in server.config.iterdir()}
+    theirs = {file: file.read_bytes() for file in server.config.iterdir() if file.is_file()}
     overread("install", server.config, "--yes")
     assert all(file.read_bytes() == content for file, content in theirs.items())
     settings = json.loads((file := server.config / "overread.json").read_text())
