@@ -33,6 +33,7 @@ def worker(
     models: options.Models = None,
 ) -> None:
     """Check what an Orthanc stores, from outside it. Give it the plugin's settings."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # More cores are for more workers.
     from sqlalchemy.exc import ArgumentError, DBAPIError
 
     from overread.service.background.runner import Runner

@@ -79,6 +79,14 @@ def _related_query(skip_crowded: bool) -> Executable:
 
 
 _RELATED = {skip_crowded: _related_query(skip_crowded) for skip_crowded in (False, True)}
+_EQUAL = {
+    column: select(records).where(records.c[column] == bindparam("value"))
+    for column in ("id", "source", "likeness")
+}
+_AMONG = {
+    column: select(records).where(records.c[column].in_(bindparam("values")))
+    for column in ("report_id", "unclaimed_id")
+}
 
 
 def save(
@@ -107,24 +115,24 @@ def change(connection: Connection, record_id: int, **columns: object) -> None:
 
 
 def by_id(connection: Connection, record_id: int) -> StoredRecord | None:
-    return next(iter(_where(connection, records.c.id == record_id)), None)
+    return _one(connection, "id", record_id)
 
 
 def by_source(connection: Connection, source: str) -> StoredRecord | None:
-    return next(iter(_where(connection, records.c.source == source)), None)
+    return _one(connection, "source", source)
 
 
 def of_reports(connection: Connection, report_ids: Iterable[str]) -> list[StoredRecord]:
-    return _where(connection, records.c.report_id.in_(list(report_ids)))
+    return _all(connection, "report_id", report_ids)
 
 
 def alike(connection: Connection, likeness: str) -> StoredRecord | None:
-    return next(iter(_where(connection, records.c.likeness == likeness)), None)
+    return _one(connection, "likeness", likeness)
 
 
 def unclaimed(connection: Connection, report_ids: Iterable[str]) -> list[StoredRecord]:
     """The records with no case that would have these reports."""
-    return _where(connection, records.c.unclaimed_id.in_(list(report_ids)))
+    return _all(connection, "unclaimed_id", report_ids)
 
 
 def unclaimed_ids(connection: Connection, record_ids: Iterable[int]) -> list[str]:
@@ -173,8 +181,14 @@ def remove(connection: Connection, record_ids: Iterable[int]) -> None:
     connection.execute(records.delete().where(records.c.id.in_(list(record_ids))))
 
 
-def _where(connection: Connection, condition: ColumnElement[bool]) -> list[StoredRecord]:
-    return [StoredRecord(*row) for row in connection.execute(select(records).where(condition))]
+def _one(connection: Connection, column: str, value: object) -> StoredRecord | None:
+    row = connection.execute(_EQUAL[column], {"value": value}).first()
+    return StoredRecord(*row) if row else None
+
+
+def _all(connection: Connection, column: str, values: Iterable[str]) -> list[StoredRecord]:
+    rows = connection.execute(_AMONG[column], {"values": list(values)}).all()
+    return [StoredRecord(*row) for row in rows]
 
 
 def link_digest(kind: str | None, link: str) -> str:

@@ -2,14 +2,16 @@
 
 from typing import Any
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, bindparam, select
 
 from overread.store.database import put
 from overread.store.tables import state
 
+_VALUE = select(state.c.value).where(state.c.name == bindparam("name"))
+
 
 def load(connection: Connection, name: str) -> Any:
-    return connection.scalar(select(state.c.value).where(state.c.name == name))
+    return connection.scalar(_VALUE, {"name": name})
 
 
 def save(connection: Connection, name: str, value: Any) -> None:

@@ -33,7 +33,7 @@ PLANS = [
     plan("7", "012", "Neck", 700, 1),
     plan("8", "12", "Neck", 710, 1),
 ]
-MATCHER = Matcher({one.source: one for one in PLANS})
+MATCHER = Matcher((one.source, one) for one in PLANS)
 
 
 def match(patient=None, label=None, mu=None, month=None, uid=None):

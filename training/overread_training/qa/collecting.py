@@ -30,7 +30,7 @@ def collect(sources: Sequence[str], context: Context) -> Collected:
     cases = load_cases("qa", sources, context)
     found = measurements_of(cases)
     plans = {str(n): case.subject.plan for n, case in enumerate(cases)}
-    matcher = Matcher({n: plan for n, plan in plans.items() if not plan.from_table})
+    matcher = Matcher((n, plan) for n, plan in plans.items() if not plan.from_table)
     left_out: list[str] = []
     matched: set[str] = set()
     local = [Path(source) for source in sources if not is_url(source)]

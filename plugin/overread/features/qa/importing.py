@@ -1,7 +1,7 @@
 """Imports a table of measurements, after showing what each of its rows would do."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import Literal, get_args
@@ -83,14 +83,13 @@ def import_table(
     """`choices` are by row, and under `*` for every other row that is `has-rate`."""
     export = read_export(content, settings, device)
     with node.database.read() as connection:
-        plans = _plans_named(connection, export.rows)
-    matcher = Matcher(plans)
-    matched = [_matched(row, matcher, plans) for row in export.rows]
+        matcher = Matcher(_plans_named(connection, export.rows))
+    plans, matched = matcher.plans, [_matched(row, matcher) for row in export.rows]
     with node.requesting(durable=True) if commit else node.database.read() as connection:
         stored = ledger.stored_of(connection, plans)
         rows, changes = _reconciled(
             [_chosen_before(row, stored, plans) for row in matched],
-            {key: under_own_names(some, plans[key]) for key, some in stored.items()},
+            {key: under_own_names(some, plans[key].beams) for key, some in stored.items()},
             ledger.withdrawals_of(connection, plans),
             choices,
         )
@@ -106,23 +105,26 @@ def import_table(
     )
 
 
-def _plans_named(connection: Connection, rows: Sequence[Row]) -> dict[str, PlanRecord]:
-    """By report: the plans of the rows' patients, and those with or verifying the rows' UIDs."""
+def _plans_named(connection: Connection, rows: Sequence[Row]) -> Iterator[tuple[str, PlanRecord]]:
+    """The plans of the rows' patients, and those with or verifying the rows' UIDs, each once."""
 
-    def linked(uids: set[str]) -> dict[str, PlanRecord]:
-        return ledger.plans_of(
-            connection, measurements.plans_linked(connection, (f"uid:{uid}" for uid in uids))
-        )
+    def linked(uids: Iterable[str]) -> Iterable[str]:
+        return measurements.plans_linked(connection, (f"uid:{uid}" for uid in uids))
 
     patients = {patient_key(row.patient_id) for row in rows if row.patient_id}
-    plans = ledger.plans_of(connection, measurements.plans_of_patients(connection, patients))
     # A verification copy may be filed under a phantom's patient ID.
     uids = {uid for row in rows for uid in row.uids}
-    plans |= linked(uids)
-    return plans | linked({plan.verifies for plan in plans.values() if plan.verifies} - uids)
+    named = dict.fromkeys([*measurements.plans_of_patients(connection, patients), *linked(uids)])
+    verified = set()
+    for report_id, plan in ledger.plans_of(connection, named):
+        if plan.verifies:
+            verified.add(plan.verifies)
+        yield report_id, plan
+    others = dict.fromkeys(one for one in linked(verified - uids) if one not in named)
+    yield from ledger.plans_of(connection, others)
 
 
-def _matched(row: Row, matcher: Matcher, plans: Mapping[str, PlanRecord]) -> ImportedRow:
+def _matched(row: Row, matcher: Matcher) -> ImportedRow:
     """A row that has its plan is `new` so far."""
 
     def ends(fate: Fate, reason: str, plan: KnownPlan | None = None) -> ImportedRow:
@@ -145,7 +147,8 @@ def _matched(row: Row, matcher: Matcher, plans: Mapping[str, PlanRecord]) -> Imp
     if match.plan is None:
         return ends("ambiguous" if match.candidates else "unmatched", match.reason)
     try:
-        own = tuple(recording.admitted(one, plans[match.plan.id]) for one in row.measurements)
+        made, beams = match.plan.planned_at, match.plan.beams
+        own = tuple(recording.admitted(one, made, beams) for one in row.measurements)
     except ValueError as error:
         return ends("invalid", str(error), match.plan)
     row = replace(row, measurements=own)
@@ -155,13 +158,13 @@ def _matched(row: Row, matcher: Matcher, plans: Mapping[str, PlanRecord]) -> Imp
 def _chosen_before(
     row: ImportedRow,
     stored: Mapping[str, Sequence[StoredMeasurement]],
-    plans: Mapping[str, PlanRecord],
+    plans: Mapping[str, KnownPlan],
 ) -> ImportedRow:
     """A row whose plan was once chosen by hand need not be asked about again."""
 
     def holds_it(report_id: str) -> bool:
-        offered = under_own_names(row.measurements, plans[report_id])
-        known = under_own_names(stored.get(report_id, ()), plans[report_id])
+        offered = under_own_names(row.measurements, plans[report_id].beams)
+        known = under_own_names(stored.get(report_id, ()), plans[report_id].beams)
         return all(one.fate == "known" for one in reconcile(offered, known, ()))
 
     holding = [plan for plan in row.candidates if holds_it(plan.report_id)]

@@ -1,7 +1,7 @@
 """Stored measurements as values, and the plans that they belong to."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Literal
 
@@ -80,15 +80,12 @@ def withdrawals_of(
     return grouped
 
 
-def plans_of(connection: Connection, report_ids: Iterable[str]) -> dict[str, PlanRecord]:
-    """The plans of these reports, unless only their anonymous features are left."""
-    parts = measurements.in_parts(report_ids)
-    return {
-        held.report_id: plan
-        for part in parts
-        for held in records.of_reports(connection, part)
-        if held.report_id and held.source and isinstance(plan := load_record(held), PlanRecord)
-    }
+def plans_of(connection: Connection, report_ids: Iterable[str]) -> Iterator[tuple[str, PlanRecord]]:
+    """Each of these reports' IDs with its plan, unless only its anonymous features are left."""
+    for part in measurements.in_parts(report_ids):
+        for held in records.of_reports(connection, part):
+            if held.report_id and held.source and isinstance(plan := load_record(held), PlanRecord):
+                yield held.report_id, plan
 
 
 def by_report(entries: Iterable[MeasurementRow]) -> dict[str, list[Measurement]]:

@@ -1,13 +1,13 @@
 """Finds the plan that a row of measurements belongs to, and never guesses between two."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 from math import isclose
 
 from overread.kinds.plan.checks.qa.exports import Row
-from overread.kinds.plan.checks.qa.measured import DAYS_BEFORE_PLAN
+from overread.kinds.plan.checks.qa.measured import DAYS_BEFORE_PLAN, PlanBeams
 from overread.kinds.plan.checks.qa.measurement import folded
 from overread.kinds.plan.checks.qa.profile import profile_of
 from overread.kinds.plan.record import PlanRecord
@@ -27,6 +27,7 @@ class KnownPlan:
     labels: tuple[str, ...]
     total_mu: float | None
     planned_at: datetime | None
+    beams: PlanBeams
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,11 +44,12 @@ def patient_key(patient_id: str) -> str:
 
 
 class Matcher:
-    def __init__(self, records: Mapping[str, PlanRecord]) -> None:
-        """`records` holds clinical and verification plans, under the IDs that matches give."""
+    def __init__(self, records: Iterable[tuple[str, PlanRecord]]) -> None:
+        """`records` holds clinical and verification plans, after the IDs that matches give."""
+        self.plans = {plan.id: plan for plan in _known_plans(records)}
         self._by_uid: dict[str, list[KnownPlan]] = defaultdict(list)
         self._by_patient: dict[str, list[KnownPlan]] = defaultdict(list)
-        for plan in _known_plans(records):
+        for plan in self.plans.values():
             for uid in plan.uids:
                 self._by_uid[uid].append(plan)
             if plan.patient_id:
@@ -87,23 +89,35 @@ class Matcher:
         return exact if exact and patient_id.startswith("0") else plans
 
 
-def _known_plans(records: Mapping[str, PlanRecord]) -> Iterable[KnownPlan]:
-    copies: dict[str | None, list[PlanRecord]] = defaultdict(list)
-    for record in records.values():
-        copies[record.verifies].append(record)
-    for plan_id, record in records.items():
-        if profile := profile_of(record):
-            uid = record.identity.sop_instance_uid
-            selves = [record, *(copies[uid] if uid else ())]
-            yield KnownPlan(
-                id=plan_id,
-                patient_id=record.identity.patient_id,
-                filed_under=frozenset(patient_key(one.identity.patient_id or "") for one in selves),
-                uids=frozenset(filter(None, (one.identity.sop_instance_uid for one in selves))),
-                labels=tuple(text for one in selves for text in (one.label, one.name) if text),
-                total_mu=profile.group.total_mu,
-                planned_at=record.identity.performed_at,
+def _known_plans(records: Iterable[tuple[str, PlanRecord]]) -> Iterator[KnownPlan]:
+    """Keeps no record, since a year's import names thousands and each is large."""
+    clinical: list[KnownPlan] = []
+    copies: dict[str, list[KnownPlan]] = defaultdict(list)
+    for plan_id, record in records:
+        identity, profile = record.identity, profile_of(record)
+        plan = KnownPlan(
+            id=plan_id,
+            patient_id=identity.patient_id,
+            filed_under=frozenset([patient_key(identity.patient_id or "")]),
+            uids=frozenset(filter(None, [identity.sop_instance_uid])),
+            labels=tuple(filter(None, (record.label, record.name))),
+            total_mu=profile.group.total_mu if profile else None,
+            planned_at=identity.performed_at,
+            beams=PlanBeams(record),
+        )
+        if profile:
+            clinical.append(plan)
+        if record.verifies:
+            copies[record.verifies].append(plan)
+    for plan in clinical:
+        for copy in [copy for uid in plan.uids for copy in copies.get(uid, ())]:
+            plan = replace(
+                plan,
+                filed_under=plan.filed_under | copy.filed_under,
+                uids=plan.uids | copy.uids,
+                labels=plan.labels + copy.labels,
             )
+        yield plan
 
 
 def _among_namesakes(row: Row, plans: list[KnownPlan]) -> Match:

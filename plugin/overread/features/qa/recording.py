@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from functools import lru_cache, partial
+from functools import lru_cache
 
 from sqlalchemy import Connection
 
@@ -12,6 +12,7 @@ from overread.features.qa import ledger, measurements, watch
 from overread.features.qa.ledger import Withdrawal
 from overread.features.qa.measurements import MeasurementRow
 from overread.features.qa.reconciling import is_entered_twice
+from overread.kinds.plan.checks.qa.details import QaDetails
 from overread.kinds.plan.checks.qa.measured import PlanBeams, predates
 from overread.kinds.plan.checks.qa.measurement import Measurement, Setup
 from overread.kinds.plan.record import PlanRecord
@@ -52,24 +53,25 @@ def measurable(connection: Connection, report_id: str) -> StoredReport:
 
 def plan_of(connection: Connection, report_id: str) -> PlanRecord:
     measurable(connection, report_id)
-    if plan := ledger.plans_of(connection, [report_id]).get(report_id):
+    if plan := dict(ledger.plans_of(connection, [report_id])).get(report_id):
         return plan
     raise ValueError("The plan is being read again. Try again in a moment.")
 
 
-def admitted(measurement: Measurement, plan: PlanRecord) -> Measurement:
+def admitted(
+    measurement: Measurement, planned_at: datetime | None, beams: PlanBeams
+) -> Measurement:
     """With its beam under the plan's own name. An impossible date or beam raises `ValueError`."""
     latest = datetime.now() + timedelta(days=1)  # The server's time zone may not be the clinic's.
     if measurement.measured_at and measurement.measured_at > latest:
         raise ValueError("The date of the measurement is in the future.")
-    if predates(measurement, plan):
+    if predates(measurement, planned_at):
         raise ValueError(
             f"The measurement is dated {measurement.measured_at:%Y-%m-%d}, and the plan was made"
-            f" only on {plan.identity.performed_at:%Y-%m-%d}."
+            f" only on {planned_at:%Y-%m-%d}."
         )
     if measurement.beam is None:
         return measurement
-    beams = PlanBeams(plan)
     if name := beams.named(measurement.beam):
         return measurement.model_copy(update={"beam": name})
     raise ValueError(
@@ -82,10 +84,11 @@ def enter(node: Node, report_id: str, typed: Sequence[Measurement], user: str | 
     """All of them or none. One that repeats the last of its sort is taken for a second click."""
     with node.requesting(durable=True) as connection:
         plan = plan_of(connection, report_id)
+        made, beams = plan.identity.performed_at, PlanBeams(plan)
         known = ledger.stored_of(connection, [report_id])[report_id]
         changes = [
             MeasurementChange(report_id, measurement)
-            for measurement in (admitted(one, plan) for one in typed)
+            for measurement in (admitted(one, made, beams) for one in typed)
             if not is_entered_twice(measurement, known)
         ]
         apply(connection, changes, node.settings.qa, user)
@@ -111,28 +114,28 @@ def apply(
 ) -> None:
     """Writes the changes, and has their plans assessed again."""
     now, entries, withdrawals = datetime.now(UTC), [], []
-    # Only the last few are kept: a year's import names thousands, and each is large.
-    report_of = lru_cache(maxsize=8)(partial(measurable, connection))
+
+    @lru_cache(maxsize=8)  # A year's import names thousands, and each is large.
+    def report_of(report_id: str) -> tuple[StoredReport, QaDetails | None]:
+        report = measurable(connection, report_id)
+        return report, ledger.outlook_of(report)
+
     for change in changes:
-        new, report = change.measurement, report_of(change.report_id)
+        new, (report, outlook) = change.measurement, report_of(change.report_id)
         if change.skipped:
             skip = Withdrawal(action="skipped", at=now, by=user, measurement=new, entered_by=None)
             withdrawals.append((report.id, skip))
             continue
-        new = _with_forecast(new, report)
+        if outlook and (result := ledger.result_of(report)):
+            new = outlook.before(new, result.model)
         if change.replaces and (old := measurements.remove(connection, change.replaces)):
             withdrawals.append((report.id, _withdrawal(old, user, replaced_by=new.rate)))
             new = _in_place_of(new, ledger.measurement_of(old))
-        entries.append(_entry(report, new, naive_utc(now), user, imported))
+        entries.append(_entry(report, outlook, new, naive_utc(now), user, imported))
     measurements.add(connection, entries)
     _keep(connection, withdrawals)
     touched = {change.report_id for change in changes}
     watch.take_note(connection, touched, {entry.machine for entry in entries}, settings)
-
-
-def _with_forecast(measurement: Measurement, report: StoredReport) -> Measurement:
-    result, outlook = ledger.result_of(report), ledger.outlook_of(report)
-    return outlook.before(measurement, result.model) if outlook and result else measurement
 
 
 def _in_place_of(new: Measurement, old: Measurement) -> Measurement:
@@ -161,9 +164,13 @@ def _keep(connection: Connection, withdrawals: Sequence[tuple[str, Withdrawal]])
 
 
 def _entry(
-    report: StoredReport, measurement: Measurement, now: datetime, user: str | None, imported: bool
+    report: StoredReport,
+    outlook: QaDetails | None,
+    measurement: Measurement,
+    now: datetime,
+    user: str | None,
+    imported: bool,
 ) -> MeasurementRow:
-    outlook = ledger.outlook_of(report)
     return MeasurementRow(
         report_id=report.id,
         machine=((outlook.machine if outlook else report.device) or "").replace("\0", "")[:256],

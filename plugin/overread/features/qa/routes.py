@@ -123,7 +123,7 @@ def measurements_of_plan(node: TheNode, report_id: ReportId) -> OfPlan:
         outlook = ledger.outlook_of(report)
         predicted = [one.criterion for one in outlook.predictions] if outlook else []
         last = measurements.last_entered(connection, report.device or "")
-        plan = ledger.plans_of(connection, [report_id]).get(report_id)
+        plan = dict(ledger.plans_of(connection, [report_id])).get(report_id)
         return OfPlan(
             items=ledger.stored_of(connection, [report_id])[report_id],
             withdrawals=ledger.withdrawals_of(connection, [report_id])[report_id],

@@ -3,13 +3,15 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
 
+from pydantic import TypeAdapter
 from pydantic_core import from_json, to_json
 from sqlalchemy import Connection, bindparam, select
+from typing_extensions import TypedDict
 
 from overread.store import history, search
 from overread.store.history import ReviewEvent
@@ -40,11 +42,11 @@ COLUMNS = (
 )
 """Always there. Those of the checks and measurements follow, as far as any row has them."""
 _BODIES = select(reports.c.body).where(reports.c.id.in_(bindparam("ids")))
-_parsed = partial(from_json, cache_strings="keys")
 
 Cell = str | int | float | bool | None
 _Stored = dict[str, Any]
-"""A `StoredReport` as plain JSON, since validating it again would double the time."""
+"""What a row needs of a `StoredReport`, as plain JSON."""
+_OF_A_CHECK = ("check", "status", "reason", "score", "threshold", "model", "findings")
 
 
 class TooManyRowsError(ValueError):
@@ -73,7 +75,7 @@ def sheet_of(
             rows = {}
             # One at a time: a whole page of parsed reports keeps the garbage collector busy.
             for body in connection.scalars(_BODIES, {"ids": ids}):
-                report = _parsed(body)
+                report = _reader().validate_json(body)
                 checks.update(result["check"] for result in report["checks"])
                 measurements.update(report["measurements"])
                 rows[report["id"]] = _row(report)
@@ -84,8 +86,20 @@ def sheet_of(
         spool.seek(0)
         of_checks = (column for check in sorted(checks) for column in _columns_of(check))
         columns = [*COLUMNS, *of_checks, *sorted(measurements - set(COLUMNS))]
-        cells = (list(map(row.get, columns)) for line in spool for row in _parsed(line))
+        cells = (
+            list(map(row.get, columns))
+            for line in spool
+            for row in from_json(line, cache_strings="keys")
+        )
         yield Sheet(columns, cells, total)
+
+
+@cache
+def _reader() -> TypeAdapter[_Stored]:
+    """Passes over the items and details, which are most of a report."""
+    check = TypedDict("check", dict.fromkeys(_OF_A_CHECK, Any))  # type: ignore[misc]
+    fields = dict.fromkeys((*COLUMNS, "measurements"), Any) | {"checks": list[check]}
+    return TypeAdapter(TypedDict("report", fields, total=False))  # type: ignore[operator]
 
 
 def _pages(connection: Connection, wanted: search.Filter) -> Iterator[list[str]]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from overread.kinds.plan.geometry.apertures import anywhere
 from overread.kinds.plan.geometry.beam import Bools, Floats
 
 INDEX_LIMITS = (2, 1, 0.5, 0.2)
@@ -70,7 +71,7 @@ def motion_of(
 ) -> Motion:
     """From each interval's rotation, MU and leaf moves."""
     seconds = durations_s(gantry_deg, mu, moves_mm, timing)
-    timed, moving = seconds > _ROUNDING, moves_mm.any(axis=0)
+    timed, moving = seconds > _ROUNDING, anywhere(moves_mm, 0)
     seconds = seconds[timed]
     speed = moves_mm.T[moving].compress(timed, axis=1) * (0.1 / seconds)
     change = np.abs(speed[:, 1:] - speed[:, :-1])

@@ -110,7 +110,7 @@ def _digits(number: float) -> tuple[str, str]:
 
 
 def _padded(meant: dict[str, float], decimals: str) -> list[float]:
-    readings = []
+    readings: list[float] = []
     for whole, chance in meant.items():
         readings += float(f"{whole}.{decimals}"), chance
     return (readings + [np.nan] * 2 * _READINGS)[: 2 * _READINGS]

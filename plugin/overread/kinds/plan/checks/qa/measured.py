@@ -59,17 +59,16 @@ class PlanBeams:
         return self._spellings.get(folded(text))
 
 
-def under_own_names(given: Sequence[AnyMeasurement], plan: PlanRecord) -> list[AnyMeasurement]:
+def under_own_names(given: Sequence[AnyMeasurement], beams: PlanBeams) -> list[AnyMeasurement]:
     """The measurements, with each of the plan's beams spelt in one way."""
     if not any(one.beam for one in given):
         return list(given)
-    beams = PlanBeams(plan)
     return [one.model_copy(update={"beam": beams.named(one.beam) or one.beam}) for one in given]
 
 
-def predates(measurement: Measurement, plan: PlanRecord) -> bool:
-    """Whether it is dated before the plan can have existed."""
-    made, measured = plan.identity.performed_at, measurement.measured_at
+def predates(measurement: Measurement, made: datetime | None) -> bool:
+    """Whether it is dated before a plan of that date can have existed."""
+    measured = measurement.measured_at
     return bool(made and measured and (made.date() - measured.date()).days > DAYS_BEFORE_PLAN)
 
 
@@ -79,7 +78,8 @@ def measured_verdict(
     """Any setup's failure fails it, and only a setup that covers the whole plan passes it."""
     if not given:
         return None
-    own, limits = under_own_names(given, plan), settings.tolerances
+    beams, made = PlanBeams(plan), plan.identity.performed_at
+    own, limits = under_own_names(given, beams), settings.tolerances
     judged = [one for one in own if one.criterion in limits]
     if not judged:
         criteria = " and ".join(dict.fromkeys(one.criterion for one in own))
@@ -94,12 +94,12 @@ def measured_verdict(
         return one.rate < limits[one.criterion]
 
     if failed := [result for result in outcomes(judged) if fails(closest(result))]:
-        is_history = all(_is_history(closest(one), plan) and not one.promised for one in failed)
+        is_history = all(_is_history(closest(one), made) and not one.promised for one in failed)
         return _worded("failed-long-ago" if is_history else "failed", closest(*failed), limits)
-    timely = [one for one in judged if not predates(one, plan)]
+    timely = [one for one in judged if not predates(one, made)]
     if not timely:
         return MeasuredVerdict("partly-measured", "Its measurement is dated before the plan.")
-    lacking = [(_beams_lacking(result, timely, plan), result) for result in outcomes(timely)]
+    lacking = [(_beams_lacking(result, timely, beams), result) for result in outcomes(timely)]
     if whole := [result for names, result in lacking if not names]:
         return _worded("met", closest(*whole), limits)
     names = min((names for names, _ in lacking), key=len)
@@ -107,17 +107,17 @@ def measured_verdict(
 
 
 def _beams_lacking(
-    result: MeasuredRate, given: Sequence[Measurement], plan: PlanRecord
+    result: MeasuredRate, given: Sequence[Measurement], beams: PlanBeams
 ) -> list[str]:
     if not result.setup.per_beam:
         return []
     measured = {one.beam for one in given if one.setup.key == result.setup.key}
-    return [name for name in PlanBeams(plan).modulated if name not in measured]
+    return [name for name in beams.modulated if name not in measured]
 
 
-def _is_history(measurement: Measurement, plan: PlanRecord) -> bool:
+def _is_history(measurement: Measurement, made: datetime | None) -> bool:
     """Only the plan's own date can show that an old date is no slip of the year."""
-    if not (plan.identity.performed_at and measurement.measured_at) or predates(measurement, plan):
+    if not (made and measurement.measured_at) or predates(measurement, made):
         return False
     entered_at = (measurement.entered_at or datetime.now()).replace(tzinfo=None)
     return entered_at - measurement.measured_at > HISTORY_AFTER
