@@ -40,6 +40,16 @@ def test_a_plan_with_its_structures_and_dose_is_no_burst(sender):
     assert sender.rest_after(1) == 0
 
 
+def test_a_burst_is_under_way_until_it_ends_or_orthanc_deletes(sender):
+    sender.send(0.5)
+    assert sender.storing.is_under_way()
+    sender.wait(1)
+    assert not sender.storing.is_under_way()
+    sender.send(60)
+    sender.storing.note_deletion()
+    assert not sender.storing.is_under_way()
+
+
 @pytest.mark.parametrize(("worked", "rest"), [(0.01, 0.19), (0.05, 0.95), (5, 2)])
 def test_in_a_burst_the_rest_follows_the_work_up_to_a_limit(sender, worked, rest):
     sender.send(60)

@@ -31,9 +31,13 @@ class Storing:
     def note_deletion(self) -> None:
         self._deleted_at = time.monotonic()
 
+    def is_under_way(self) -> bool:
+        """Whether there is a burst to give way to."""
+        return self._burst_left() > 0 and time.monotonic() - self._deleted_at >= WARY_SECONDS
+
     def give_way(self, worked_seconds: float) -> None:
         """Rests for as long as that much work calls for, or until the burst ends."""
-        if self._burst_left() <= 0 or time.monotonic() - self._deleted_at < WARY_SECONDS:
+        if not self.is_under_way():
             return
         begun = time.monotonic()
         allowance = min(self._allowance + begun - self._counted_at, ALLOWANCE_SECONDS)

@@ -12,7 +12,7 @@ from overread.store import derived, instances, jobs, state
 from overread.store.jobs import Priority, Step
 
 PAGE = 500
-PAUSE_SECONDS = 0.02
+PAUSE_SECONDS, BURST_PAUSE_SECONDS = 0.02, 0.25
 """Between looks at the log, so that a burst of slices is taken in pages and not one by one."""
 POLL_SECONDS = 0.25
 SAVE_SECONDS = 5
@@ -65,7 +65,8 @@ class Follower:
         if not page["Done"] or len(deleted) == PAGE:
             return 0
         if changes:
-            self._node.stopping.wait(PAUSE_SECONDS)
+            in_burst = self._node.storing.is_under_way()
+            self._node.stopping.wait(BURST_PAUSE_SECONDS if in_burst else PAUSE_SECONDS)
         return POLL_SECONDS
 
     def _to_read(self, changes: Sequence[Any], deleted: Sequence[str]) -> dict[Priority, list[str]]:
