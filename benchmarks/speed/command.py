@@ -22,7 +22,7 @@ def rows() -> Iterator[Row]:
     yield from _cold_starts()
     with TemporaryDirectory() as folder:
         yield _folder(Path(folder))
-        yield _long_log(Path(folder, "log.csv"))
+        yield from _long_logs(Path(folder))
 
 
 def _cold_starts() -> Iterator[Row]:
@@ -45,15 +45,16 @@ def _folder(folder: Path) -> Row:
     return Row(work, two, "wall", "One core", one)
 
 
-def _long_log(log: Path) -> Row:
-    rng = np.random.default_rng(LOG_ROWS)
+def _long_logs(folder: Path) -> Iterator[Row]:
+    rng, log = np.random.default_rng(LOG_ROWS), folder / "log.csv"
     exams = cohort.simulate(LOG_ROWS, rng)
     cohort.plant(exams, LOG_ROWS // 100, rng)
     header = "Weight (kg),Activity (MBq),DLP (mGy.cm),Tracer"
     np.savetxt(log, exams, "%.8g,%.8g,%.8g,FDG", header=header, comments="")
     two, one = (seconds_for(_running(*CHECK, "--jobs", jobs, log)) for jobs in "21")
     work = f"`overread check` on a dose log of {LOG_ROWS:,} rows, two cores"
-    return Row(work, two, "wall", "One core", one)
+    yield Row(work, two, "wall", "One core", one)
+    yield Row("The same, as a table", seconds_for(_running(*CHECK[:2], "--jobs", 2, log)), "wall")
 
 
 def _children_seconds() -> float:

@@ -148,10 +148,6 @@ class Report(Frozen):
     checks: tuple[CheckResult, ...]
     details: Details = Field(default_factory=dict)
 
-    @property
-    def headline(self) -> str | None:
-        return self.summary
-
     def with_checks(self, checks: Sequence[CheckResult]) -> Self:
         """The report with other results, and the status and summary that follow from them."""
         status = overall_status(checks)

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import TypeVar
 
 from overread.core.kind import Context, Record, Unreadable
 from overread.core.report import Finding
@@ -12,10 +11,15 @@ from overread.kinds.dose import quantities as q
 from overread.kinds.dose.anatomy import Region, region_of
 from overread.kinds.dose.injections import Injection, distinct_injections
 from overread.kinds.dose.procedures import Told, tell
-from overread.kinds.dose.record import Administration, DoseRecord, Event, Modality, Pregnancy
+from overread.kinds.dose.record import (
+    Administration,
+    DoseRecord,
+    Event,
+    Modality,
+    Pregnancy,
+    first_stated,
+)
 from overread.kinds.dose.totals import Totals, add_up
-
-T = TypeVar("T")
 
 CHILD_KG = 30
 """Where no age is known, a lighter patient is taken for a child."""
@@ -149,14 +153,15 @@ def _with_gaps_filled(records: Sequence[DoseRecord]) -> DoseRecord:
     pregnancies = {record.pregnancy for record in records}
     dated = next((record for record in records if record.identity.performed_at), records[0])
     filled: dict[str, object] = {
-        name: _first(getattr(record, name) for record in records)
-        for name in ("protocol", "device", "age_years", "child")
+        name: first_stated(records, name) for name in ("protocol", "device", "age_years", "child")
     }
     filled |= {
-        "weight_kg": _first(record.weight_kg for record in by_weight),
-        "height_m": _first(record.height_m for record in by_weight),
-        "modality": "fluoroscopy" if "fluoroscopy" in modalities else _first(modalities),
-        "phantom": "declared" if "declared" in phantoms else _first(phantoms),
+        "weight_kg": first_stated(by_weight, "weight_kg"),
+        "height_m": first_stated(by_weight, "height_m"),
+        "modality": "fluoroscopy"
+        if "fluoroscopy" in modalities
+        else first_stated(records, "modality"),
+        "phantom": "declared" if "declared" in phantoms else first_stated(records, "phantom"),
         "pregnancy": next((one for one in _PREGNANCIES if one in pregnancies), None),
         "identity": dated.identity,
         "unread": tuple(dict.fromkeys(fault for record in records for fault in record.unread)),
@@ -209,10 +214,6 @@ def _is_same_person(other: Exam, exam: Exam) -> bool:
         return True
     years = (on - other.performed_at).days / 365.25
     return abs(values[q.AGE] - other.values[q.AGE] - years) < 2
-
-
-def _first(candidates: Iterable[T | None]) -> T | None:
-    return next((candidate for candidate in candidates if candidate is not None), None)
 
 
 def _largest(numbers: Iterable[float | None]) -> float | None:

@@ -1,5 +1,6 @@
 """What is kept of one dose report, image header or row of a log."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, Literal, NamedTuple, Self
 
@@ -172,3 +173,11 @@ class DoseRecord(Record):
             "notes": (),
         }
         return super().anonymous().model_copy(update=blank)
+
+
+def first_stated(records: Sequence[DoseRecord], field: str) -> object:
+    """The value of a field in the first record that has one."""
+    for record in records:
+        if (value := getattr(record, field)) is not None:
+            return value
+    return None

@@ -35,10 +35,10 @@ FAULTS = {
 def test_a_fault_is_named_with_advice_and_leaves_no_verdict(code, context):
     found = report_of(FAULTS[code](healthy()), context)
     quality, glaucoma, _ = found.checks
-    assert code in flags(quality), found.headline
+    assert code in flags(quality), found.summary
     assert found.status == "flagged"
-    assert "retake" in found.headline.lower()
-    assert "refer the patient" in found.headline
+    assert "retake" in found.summary.lower()
+    assert "refer the patient" in found.summary
     assert (glaucoma.status, glaucoma.score) == ("not-checked", None)
     assert RATIO not in found.measurements
     assert not found.details["photograph"]["disc_outline"]

@@ -135,7 +135,7 @@ def plain(context):
 
 
 def assert_alike(found, expected):
-    assert found.checks[1].status == expected.checks[1].status, found.headline
+    assert found.checks[1].status == expected.checks[1].status, found.summary
     assert found.measurements[RATIO] == pytest.approx(expected.measurements[RATIO], abs=0.03)
     assert found.checks[1].score == pytest.approx(expected.checks[1].score, abs=0.08)
 
@@ -214,11 +214,11 @@ def changed(instance, **values):
 def test_bad_pixels_are_an_error_that_names_the_cause(make, cause, context):
     found = report_of(make(), context)
     assert found.status == "error"
-    assert cause in found.headline
+    assert cause in found.summary
 
 
 def test_a_file_that_is_no_picture_is_an_error(context, tmp_path):
     (tmp_path / "eye.jpg").write_text("Not a picture")
     (found,) = check_paths([tmp_path / "eye.jpg"], context)
     assert found.status == "error"
-    assert "neither JPEG nor PNG" in found.headline
+    assert "neither JPEG nor PNG" in found.summary

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from overread.kinds.dose import quantities as q
 from overread.kinds.dose.anatomy import topics, view_of
 from overread.kinds.dose.read.values import MAX_TEXT
-from overread.kinds.dose.record import DoseRecord, Event
+from overread.kinds.dose.record import DoseRecord, Event, first_stated
 
 _OF_THE_PATIENT = ("weight_kg", "height_m", "age_years", "child", "phantom", "modality", "protocol")
 
@@ -25,10 +25,7 @@ def joined_series(
         for row, name in zip(rows, names or [None] * len(rows), strict=True)
         for event in _events(row, name and name[:MAX_TEXT], repeated)
     ]
-    stated = {
-        name: next((value for row in rows if (value := getattr(row, name)) is not None), None)
-        for name in _OF_THE_PATIENT
-    }
+    stated = {name: first_stated(rows, name) for name in _OF_THE_PATIENT}
     pregnant = [row.pregnancy for row in rows if row.pregnancy in ("yes", "possible")]
     return rows[0].model_copy(
         update=stated
