@@ -145,7 +145,8 @@ SANDBOX = """
     mount --bind "$root" "$root" && mount --bind "$root$writable" "$root$writable"
     mount -t proc proc "$root/proc" && mount -t tmpfs tmp "$root/tmp"
     mount --rbind /dev "$root/dev" && mount -o remount,bind,ro "$root"
-    exec chroot "$root" setpriv --reuid "$user" --regid "$user" --init-groups --no-new-privs "$@"
+    exec chroot "$root" setpriv --reuid "$user" --regid "$user" --init-groups --no-new-privs \
+        --pdeathsig KILL "$@"
 """
 
 
@@ -174,12 +175,11 @@ def test_the_systemd_units_command_works_with_debians_orthanc(image, tmp_path):
             "--yes",
             "/etc/orthanc",
         )
-        ours.write_text(
-            ours.read_text().replace('"SitePackages"', '"CheckInProcess": false, "SitePackages"')
-        )
-        debians.write_text(
-            debians.read_text().replace(": 8042", f": {http}").replace(": 4242", f": {dicom}")
-        )
+        added = json.loads(ours.read_text())
+        added["Overread"]["CheckInProcess"] = False
+        ours.write_text(json.dumps(added))
+        theirs = debians.read_text().replace('// "Sample" : 1024', '"OverreadStatus": 4710')
+        debians.write_text(theirs.replace(": 8042", f": {http}").replace(": 4242", f": {dicom}"))
         return sandboxed("Orthanc", "/etc/orthanc/")
 
     with launched(tmp_path, launch) as server:

@@ -108,6 +108,7 @@ def test_a_plan_gets_content_assessment_results(server, tmp_path):
         o for o in result.AssessmentObservationsSequence if o.ObservationSignificance == "MAJOR"
     ]
     assert report["summary"] in major[0].ObservationDescription
+    assert result.AssessmentTypeCodeSequence[0].CodeValue == "121373"
     observations = result.AssessmentObservationsSequence
     assert observations[0] == major[0]
     said = " ".join(one.ObservationDescription for one in observations)
