@@ -133,7 +133,9 @@ def test_an_archive_with_a_size_limit_soon_shows_what_a_person_deletes(start_ser
 def test_an_instance_that_is_lost_all_the_same_is_named_until_it_is_reviewed(start_router):
     server = start_router({"KeepIdentifiers": True}).settle()
     (incoming := server.storage / "overread" / "held" / "incoming").rmdir()
-    with closing(sqlite3.connect(server.storage / "overread" / "overread.sqlite", 60)) as other:
+    with closing(
+        sqlite3.connect(server.storage / "overread" / "overread.sqlite", timeout=60)
+    ) as other:
         other.execute("BEGIN IMMEDIATE")
         server.upload(exam("lost"))
         wait_for(lambda: not server.get("/instances"))
