@@ -28,7 +28,7 @@ from overread_training.dose import cohort, instances
 from tests.support.learning import API, CHECK, EAGER, train
 from tests.support.server import Server, wait_for
 
-EXAMS, SAMPLE = 10_000, 250
+EXAMS, SAMPLE = 10_000, 500
 
 # Each table's columns in a copy. `renamed` and `relinked` work out what follows from a new case.
 _COPIES = {
