@@ -115,6 +115,7 @@ def _readings(day: str) -> dict[str, date]:
     return found
 
 
+@lru_cache(maxsize=1 << 12)
 def _time(hour_and_minute: str, seconds: str | None, half: str | None) -> time:
     clock = time.fromisoformat(hour_and_minute.zfill(5) + (seconds or ""))
     return clock.replace(hour=clock.hour % 12 + 12 * (half == "p")) if half else clock

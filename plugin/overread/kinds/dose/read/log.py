@@ -17,7 +17,7 @@ from overread.kinds.dose import quantities as q
 from overread.kinds.dose.procedures import agents_named, tell
 from overread.kinds.dose.read import patient
 from overread.kinds.dose.read.headings import columns_for, measured_column, named_column, recognise
-from overread.kinds.dose.read.neighbours import with_neighbours
+from overread.kinds.dose.read.neighbours import add_neighbours
 from overread.kinds.dose.read.series_rows import joined_series
 from overread.kinds.dose.read.values import MAX_MAGNITUDE, MAX_TEXT
 from overread.kinds.dose.read.xray import CT_TYPES_BY_WORD
@@ -62,7 +62,9 @@ def read_log(path: Path, context: Context) -> list[Record] | None:
         return None
     if not any(len(log.table) for log in logs):
         raise ValueError("The log has headings but no rows.")
-    return with_neighbours([record for log in logs for record in log.records(str(path))])
+    records = [record for log in logs for record in log.records(str(path))]
+    add_neighbours(records)
+    return records
 
 
 class _Log:

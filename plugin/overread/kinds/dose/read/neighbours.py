@@ -5,6 +5,7 @@ A scanner that is replaced under the same room name can cut a protocol's doses f
 
 from collections import defaultdict
 from collections.abc import Sequence
+from datetime import datetime
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -16,27 +17,23 @@ from overread.kinds.dose.record import DoseRecord, Nearby
 NEIGHBOURS = 13
 
 
-def with_neighbours(records: Sequence[Record]) -> list[Record]:
-    """Gives each dated row the level of its protocol's doses around that time."""
-    series: dict[tuple[object, ...], list[tuple[int, DoseRecord]]] = defaultdict(list)
-    for index, record in enumerate(records):
+def add_neighbours(records: Sequence[Record]) -> None:
+    """Gives each dated row the level of its protocol's doses around that time.
+
+    It fills in records that have just been read, as copies would double a long log's memory.
+    """
+    series: dict[tuple[object, ...], list[DoseRecord]] = defaultdict(list)
+    for record in records:
         if isinstance(record, DoseRecord) and record.identity.performed_at and not record.phantom:
             for field in MAX_DROP_FACTOR:
                 if record.totals.get(field, 0) > 0:
-                    series[field, record.protocol, record.device, record.child].append(
-                        (index, record)
-                    )
-    nearby: dict[int, dict[str, Nearby]] = defaultdict(dict)
+                    series[field, record.protocol, record.device, record.child].append(record)
     for (name, *_), rows in series.items():
         if len(rows) < NEIGHBOURS:
             continue
-        rows.sort(key=lambda row: (str(row[1].identity.performed_at), row[0]))
-        windows = sliding_window_view([record.totals[str(name)] for _, record in rows], NEIGHBOURS)
+        rows.sort(key=lambda row: row.identity.performed_at or datetime.min)
+        windows = sliding_window_view([record.totals[str(name)] for record in rows], NEIGHBOURS)
         levels = np.sort(windows, axis=1)[:, [NEIGHBOURS // 2, 3 * NEIGHBOURS // 4]]
         centred = np.pad(levels, ((NEIGHBOURS // 2,) * 2, (0, 0)), mode="edge")
-        for (index, _), level in zip(rows, centred.tolist(), strict=True):
-            nearby[index][str(name)] = Nearby(*level)
-    return [
-        record.model_copy(update={"nearby": nearby[index]}) if index in nearby else record
-        for index, record in enumerate(records)
-    ]
+        for record, level in zip(rows, centred.tolist(), strict=True):
+            record.nearby[str(name)] = Nearby(*level)
