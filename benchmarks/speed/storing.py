@@ -14,7 +14,7 @@ from overread.store.database import Database, sqlite_url
 from tests.support import samples
 from tests.support.server import Server, as_bytes
 
-SLICES, ROUNDS = 1000, 2
+SLICES, ROUNDS = 1000, 4
 SEARCH = "/overread/api/reports?limit=20"
 
 
