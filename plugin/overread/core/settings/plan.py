@@ -74,6 +74,8 @@ class Limits(Section):
     """When there are several fractions, and always in HDR brachytherapy."""
     single_fraction_gy: PositiveFloat = 90
     """The most in a course of one fraction, which functional radiosurgery reaches."""
+    two_fractions_gy: PositiveFloat = 40
+    """The most in two fractions. More is the mark of a count and a dose that changed places."""
     course_eqd2_gy: PositiveFloat = 230
     """The most in several fractions, as the equivalent in 2 Gy fractions with α/β = 10 Gy."""
     long_course_gy: PositiveFloat = 105

@@ -89,6 +89,7 @@ WRONG = [
     ("dose-per-fraction", plan(beam(meterset=6000, dose_gy=50), course_gy=1250)),
     ("dose-per-fraction", plan(beam(meterset=2400, dose_gy=20), course_gy=500)),
     ("dose-per-fraction", plan(beam(meterset=24, dose_gy=0.2), course_gy=5)),
+    ("dose-per-fraction", plan(beam(meterset=3000, dose_gy=25), fractions=2)),
     ("dose-per-fraction", plan(fractions=70, course_gy=140)),
     ("mu-per-cgy", plan(beam(meterset=2400))),
     ("mu-per-cgy", plan(beam(meterset=24))),

@@ -76,6 +76,11 @@ def dose_per_fraction(evidence: GroupEvidence) -> Passed | Flagged | NotChecked 
         message += f" over the limit of {limits.course_eqd2_gy:g} Gy"
         limit = f"an EQD2 of {limits.course_eqd2_gy:g} Gy"
         return Flagged([found("dose-per-fraction", message, field, dose)], limit)
+    if count == 2 and count * dose > limits.two_fractions_gy:
+        limit = f"{limits.two_fractions_gy:g} Gy in two fractions"
+        message = f"2 fractions of {dose:.3g} Gy are over the limit of {limit}."
+        message += f" Were {dose:.0f} fractions of 2 Gy meant?"
+        return Flagged([found("dose-per-fraction", message, field, dose)], limit)
     long_course = count > STEREOTACTIC_FRACTIONS and group.technique is not Technique.BRACHYTHERAPY
     if long_course and count * dose > limits.long_course_gy:
         message = f"{count} fractions of {dose:.3g} Gy add up to {count * dose:.0f} Gy, over the"
