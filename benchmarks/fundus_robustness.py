@@ -1,4 +1,4 @@
-"""What blur, darkness and cropping do to the verdicts on real eyes.
+"""What blur, darkness and framing do to the verdicts on real eyes.
 
 python -m benchmarks.fundus_robustness [SET...]
 """
@@ -20,6 +20,7 @@ from overread.kinds.fundus.record import Photograph
 from overread.pipeline.files import assess_readings
 from overread.pipeline.read import Reading
 from overread_training.fundus.corpus import read_rows
+from tests.kinds.fundus.eyes import with_nasal_edge
 
 FOLDER = CORPUS / "fundus"
 N_EYES = 100
@@ -48,6 +49,8 @@ def changed(pixels, report):
     for diameters in (4, 1.5):
         window = Window(x, y, diameters * diameter_px).snapped()
         yield f"Cropped to {diameters} disc widths", view(pixels, window, round(window.width))
+    yield "The field's edge beside the disc", with_nasal_edge(pixels, x, y, diameter_px)
+    yield "Squeezed to 70% of its width", cv2.resize(pixels, None, fx=0.7, fy=1)
 
 
 def table(sets, label, status, context):

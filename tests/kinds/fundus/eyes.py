@@ -33,6 +33,14 @@ def cupped():
     return _halved(demo.with_large_cup(demo.retina()))
 
 
+def with_nasal_edge(pixels, x, y, diameter_px):
+    """As a narrower field, centred on the fovea, would end just beside the disc at (x, y)."""
+    outwards = np.sign(x - pixels.shape[1] / 2)
+    middle = round(x - outwards * 2.35 * diameter_px), round(y)
+    field = cv2.circle(np.zeros_like(pixels), middle, round(3 * diameter_px), (1,) * 3, cv2.FILLED)
+    return pixels * field
+
+
 def jpeg(pixels):
     return cv2.imencode(".jpg", pixels[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 95])[1].tobytes()
 

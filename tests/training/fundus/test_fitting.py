@@ -7,8 +7,9 @@ import torch
 from sklearn.metrics import roc_auc_score
 
 from overread.kinds.fundus.checks.glaucoma.scoring import NETWORK
+from overread.kinds.fundus.measure.picture import lit
 from overread_training.fundus import field, figures, grading, grey_grading, outlining
-from overread_training.fundus.corpus import balanced_chances, load, load_example, read_rows
+from overread_training.fundus.corpus import balanced_chances, load, load_example, pyramid, read_rows
 from overread_training.fundus.fitting import Schedule, fit
 from overread_training.fundus.networks import Outliner
 from overread_training.fundus.verdict import across_cameras
@@ -37,11 +38,17 @@ def test_a_step_of_each_network_on_real_photographs(examples, tmp_path):
     for teach, network in (
         (outlining.teach, Outliner()),
         (grading.teach, grading.Member(grading.RECIPES[0])),
+        (grey_grading.teach_teacher, grading.Member(grey_grading.TEACHER)),
         (grey_grading.teach, grading.Member(grey_grading.RECIPE)),
         (field.teach, field.FieldNetwork()),
     ):
         before = torch.nn.utils.parameters_to_vector(network.parameters()).detach()
-        teach(network, examples + visits, Schedule(2, 1e-3, 0), tmp_path / teach.__module__)
+        teach(
+            network,
+            examples + visits,
+            Schedule(2, 1e-3, 0),
+            tmp_path / f"{teach.__module__}.{teach.__name__}",
+        )
         after = torch.cat([weights.reshape(-1) for weights in network.parameters()])
         assert 0 < (after - before).abs().max() < 0.01
 
@@ -53,6 +60,18 @@ def examples(corpus):
         replace(load_example(corpus / "fundus", row), glaucoma=label)
         for row, label in zip(rows, (True, False), strict=True)
     ]
+
+
+def test_a_dark_edge_in_one_class_shows_as_often_in_the_other(examples):
+    ill, normal = examples
+    edged = normal.pyramid[0].copy()
+    edged[:, round(normal.truth.window.x + 0.3 * normal.truth.window.width) :] = 0
+    lessons = grey_grading.Lessons([ill, replace(normal, pyramid=pyramid(edged))])
+    rng, dark = np.random.default_rng(0), {True: [], False: []}
+    for eye in lessons.drawn(200, rng):
+        dark[eye[0].glaucoma].append(1 - lit(lessons.framed(eye, rng, 64)).mean())
+    assert np.mean(dark[False]) > 0.1
+    assert np.mean(dark[True]) == pytest.approx(np.mean(dark[False]), abs=0.02)
 
 
 def test_what_may_not_be_shipped_is_never_loaded(tmp_path):

@@ -72,6 +72,13 @@ class Grid:
         factor = (0.25 + 0.75 * reach) ** (power - 1)
         return Grid(disc.x + x * factor, disc.y + y * factor, self.step_px)
 
+    def carried(self, start: Window, end: Window) -> "Grid":
+        """The same view of another photograph, whose disc lies in `end`."""
+        scale = end.width / start.width
+        x = np.asarray((self.x - start.x) * scale + end.x, np.float32)
+        y = np.asarray((self.y - start.y) * scale + end.y, np.float32)
+        return Grid(x, y, self.step_px * scale)
+
     def picture(self, example: LabelledPhotograph) -> Pixels:
         """The view of the photograph."""
         index = int(np.clip(2 * np.log2(self.step_px), 0, len(example.pyramid) - 1))

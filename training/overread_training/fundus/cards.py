@@ -45,7 +45,7 @@ GRADER = f"""\
 Scores a close-up two disc diameters wide for glaucoma. It averages two fine-tunings of
 ConvNeXt-Atto (`timm/convnext_atto.d2_in1k`, Apache 2.0), with 8-bit weights. One sees the whole
 close-up and one its middle. Each is the mean of five runs that left one set out, trained briefly
-on all. It gives no verdict itself; `glaucoma-network` does.
+on all. Only site models use its scores: the default verdict gives them no weight.
 
 Each batch holds as many glaucomatous as normal eyes of each set, so the camera says nothing about
 the label. Normal eyes are blurred more often than glaucomatous ones, so sharpness says little.
@@ -60,15 +60,20 @@ Scores a grey close-up 1.6 disc diameters wide for glaucoma. It is a fine-tuning
 (`timm/convnext_atto.d2_in1k`, Apache 2.0) with 8-bit weights: the mean of three runs that left
 sets out, trained briefly on all. It gives no verdict itself; `glaucoma-network` does.
 
-It learns from the sets in the card of `fundus-grader`, and from two more.
+Three quarters of what it learns are the scores of a teacher, which is ConvNeXt-Tiny
+(`timm/convnext_tiny.fb_in22k`, Apache 2.0) fine-tuned on the labels. The rest is the labels.
+Each batch holds as many glaucomatous as normal eyes of each set. Each close-up is also hidden where
+one of the other class would be, so the field's edge and the crop say nothing about the label.
+
+Both learn from the sets in the card of `fundus-grader`, and from two more.
 
 | Set | Made and labelled by | Terms | Use |
 |---|---|---|---|
 | Kim's Eye Hospital | U. Kim, doi:10.7910/DVN/1YRRAC; Ahn, Kim, Ahn, Cho, Lee and Kim, PLOS ONE \
 13:e0207982, 2018 | CC0 1.0 | Both classes, in grey, cropped again by the disc's size |
 | GRAPE | Huang, Kong, Shen, Ouyang, Li, Jin and colleagues; doi:10.1038/s41597-023-02424-4 \
-| CC0 1.0; the article CC BY 4.0 | Repeat visits, which must score alike. Its labels are not used, \
-as it has no normal eye |
+| CC0 1.0; the article CC BY 4.0 | Each visit must get the teacher's mean score for that eye. Its \
+labels are not used, as it has no normal eye |
 
 The terms were read from copies and catalogues, not from the makers' own pages.
 """
@@ -82,17 +87,18 @@ def field(manifest: Manifest) -> str:
     return f"""\
 # {manifest.name}
 
-Maps a whole field: small and large changes, a swollen disc, the true disc, the eye's side, and
-whether it is a retina at all. It is a small convolutional network, trained from nothing.
+Maps a whole field: dark spots, bright spots and large changes, a swollen disc, the true disc, the
+eye's side, and whether it is a retina at all. It is a small convolutional network, trained from
+nothing.
 
 It learns from real colour photographs of eyes that are labelled with no disease but glaucoma.
 **Every lesion and swelling that it has seen was simulated**, painted on those eyes, and so were the
 pictures that show no retina. Discs are model-labelled where no expert outlined them, and sides
 where a set states none.
 
-`retina-anomaly` flags {limits["spots_discs"]} disc areas of small changes or \
-{limits["patches_discs"]} of large ones. Each limit is set on
-{manifest.validation["held_out_eyes"]} real eyes of patients that were held out.
+`retina-anomaly` flags {limits["blood_discs"]} disc areas of dark spots, {limits["spots_discs"]} \
+of bright spots or {limits["patches_discs"]} of large changes.
+Each limit is set on {manifest.validation["held_out_eyes"]} real eyes of held-out patients.
 
 {_BOTH_CREDITS}"""
 
@@ -117,6 +123,12 @@ def network(manifest: Manifest) -> str:
         f"| {name} | {row['eyes']} | {row['auc']} | {row['sensitivity']} | {row['specificity']} |\n"
         for name, row in manifest.validation["left_out"].items()
     )
+    people = "".join(
+        f"| {name} | {label} | {row['people']} | {row['referred']} | {row['second_photograph']} |\n"
+        for name, groups in manifest.validation["people"].items()
+        for label, row in groups.items()
+    )
+    repeats = manifest.validation["repeats"]
     means = " | ".join(
         f"{manifest.validation[f'mean_{name}']:.3f}"
         for name in ("auc", "sensitivity", "specificity")
@@ -124,7 +136,7 @@ def network(manifest: Manifest) -> str:
     return f"""\
 # {manifest.name}
 
-The default glaucoma verdict: a logistic model on the two graders' logits and the vertical and
+The default glaucoma verdict: a logistic model on the grey grader's logit and the vertical and
 horizontal cup-to-disc ratios. Its probability assumes that glaucoma is as common as health, so it
 ranks eyes and overstates the risk in screening.
 
@@ -133,16 +145,24 @@ least {MIN_SENSITIVITY:.0%} over the five sets, each scored by a grader that had
 
 ## Leaving one set out
 
-For each row the grey grader, this model and its threshold were fitted on other sets; the three
-small ones were left out of the grader together. The grey grader stands for both here, so the rows
-do not show what the colour grader, with a third of their weight, adds or costs. The outliner has
-seen every set's photographs without their diagnoses, and Drishti-GS's outlines, which flatters that
-row. The design was chosen on these folds and on half of ODIR. Every eye whose disc was found
-counts, gradable or not. Intervals are 95%, from resampling patients.
+For each row the grader, its teacher, this model and its threshold were fitted on other sets; the
+three small ones were left out of the networks together. The outliner has seen every set's
+photographs without their diagnoses, and Drishti-GS's outlines, which flatters that row. The design
+was chosen on these sets and on half of ODIR. Every eye whose disc was found counts, gradable or
+not, and no camera is calibrated. Intervals are 95%, from resampling patients.
 
 | Set | Eyes | AUC | Sensitivity | Specificity |
 |---|---|---|---|---|
 {rows}| Mean | | {means} |
+
+For people with both eyes photographed, by the score and the cup's size in each eye's first
+photograph:
+
+| Set | Label | People | Referred | Asked for a second photograph |
+|---|---|---|---|---|
+{people}
+Photographs of one eye have a standard deviation of {repeats["spread"]} logits, from \
+{repeats["pairs"]} pairs.
 
 {_BOTH_CREDITS}"""
 

@@ -62,6 +62,8 @@ class LabelledPhotograph:
     side: str | None = None
     """R or L, where it is known."""
     has_other_disease: bool = False
+    teachers_logit: float = 0
+    """How glaucomatous the larger network finds it, once that has been asked."""
 
 
 def pyramid(pixels: Pixels) -> tuple[Pixels, ...]:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from zlib import crc32
 
@@ -14,7 +15,13 @@ from torch.nn import functional
 
 from overread.kinds.fundus.checks.anomaly.check import MIN_FIELD_DISCS, RetinaLimits
 from overread.kinds.fundus.checks.quality.faults import is_gradable
-from overread.kinds.fundus.measure.field import CELL_PX, DISC_PX, MAP_NAMES, local_contrast
+from overread.kinds.fundus.measure.field import (
+    CELL_PX,
+    CHANGE_NAMES,
+    DISC_PX,
+    MAP_NAMES,
+    local_contrast,
+)
 from overread.kinds.fundus.measure.picture import (
     CLOSE_UP_DIAMETERS,
     Floats,
@@ -30,14 +37,18 @@ from overread_training.fundus.fitting import Schedule, fit, forward
 from overread_training.fundus.lesions import with_harmless_marks, with_lesions, with_swollen_disc
 from overread_training.fundus.lookalikes import lookalike
 
-_STEPS, _RATE, _BATCH = 3600, 4e-3, 12
+_STEPS, _RATE, _BATCH = 12_000, 4e-3, 12
+_N_LESSONS = 28_000
+"""Painting a view takes four times as long as learning from it, so each is kept: 4 GB in all."""
 _VIEW_PX = 208
-_LOSS_WEIGHTS = (14.0, 5.0, 0.5, 2.0, 0.12, 0.1)
+_LOSS_WEIGHTS = (14.0, 9.0, 5.0, 0.5, 2.0, 0.12, 0.1)
 """In the order of `MAP_NAMES`."""
 _UNKNOWN = -1.0
-_USUAL_SHARE = 0.98
-"""For each of the two limits."""
-_SWELLING_LOGIT = -3
+_USUAL_SHARES = {"blood_discs": 0.985, "spots_discs": 0.99, "patches_discs": 0.975}
+"""Of unaffected eyes, under each limit. Bright spots are most often harmless drusen."""
+_MARGIN = 1.1
+"""On each limit, as unaffected eyes score a little higher on cameras that are new."""
+_SWELLING_LOGIT = -5
 """Above every unaffected eye, and far under the painted swellings, as real ones may be milder."""
 
 
@@ -86,9 +97,15 @@ def teach(
     counts = Counter(example.collection for example, _ in eyes)
     chances = np.array([counts[e.collection] ** -0.6 * _diameters(e, t) ** 2 for e, t in eyes])
 
+    @cache
+    def numbered_lesson(number: int) -> tuple[Pixels, Floats]:
+        rng = np.random.default_rng([schedule.seed, 0, number])
+        if number % _BATCH == 0:
+            return _no_retina(rng)
+        return lesson(*eyes[rng.choice(len(eyes), p=chances / chances.sum())], rng)
+
     def batch_loss(rng: Generator) -> Tensor:
-        drawn = rng.choice(len(eyes), _BATCH - 1, p=chances / chances.sum())
-        views = [*(lesson(*eyes[int(index)], rng) for index in drawn), _no_retina(rng)]
+        views = [numbered_lesson(number) for number in rng.integers(_N_LESSONS, size=_BATCH)]
         (logits,) = forward(network, [local_contrast(picture) for picture, _ in views])
         wanted = torch.from_numpy(np.stack([maps for _, maps in views]))
         known = (wanted != _UNKNOWN).float()
@@ -113,10 +130,11 @@ def limits(held_out: Sequence[Photograph]) -> tuple[RetinaLimits, int]:
         for one in held_out
         if one.field and is_gradable(one) and (one.field.width_discs or 0) >= MIN_FIELD_DISCS
     ]
-    areas = [(field.spots_discs, field.patches_discs) for field in fields]
-    spots, patches = np.quantile(areas, _USUAL_SHARE, axis=0).round(3).tolist()
-    limits = RetinaLimits(spots_discs=spots, patches_discs=patches, swelling_logit=_SWELLING_LOGIT)
-    return limits, len(fields)
+    areas = {
+        name: round(_MARGIN * float(np.quantile([getattr(one, name) for one in fields], share)), 3)
+        for name, share in _USUAL_SHARES.items()
+    }
+    return RetinaLimits(**areas, swelling_logit=_SWELLING_LOGIT), len(fields)
 
 
 def _diameters(example: LabelledPhotograph, truth: Truth) -> float:
@@ -145,16 +163,17 @@ def lesson(example: LabelledPhotograph, truth: Truth, rng: Generator) -> tuple[P
     picture = rephotographed(with_harmless_marks(picture, rng), rng, blur_share=0.05)
 
     field, on_disc = _cells(lit(picture).astype(np.float32)) > 0.5, _cells(disc)
-    spots, patches = (_touched(changes[name]) for name in ("spots", "patches"))
-    spots[(patches != 0) & (spots == 0)] = _UNKNOWN
+    blood, spots, patches = (_touched(changes[name]) for name in CHANGE_NAMES)
+    for small in (blood, spots):
+        small[(patches != 0) & (small == 0)] = _UNKNOWN
     near_disc = cv2.dilate(on_disc, np.ones((5, 5), np.uint8)) > 0.5
     if swollen:
-        spots[near_disc] = patches[near_disc] = _UNKNOWN
+        blood[near_disc] = spots[near_disc] = patches[near_disc] = _UNKNOWN
     right_eye = np.full_like(on_disc, _UNKNOWN)
     if has_disc and (side := _side(example, truth)):
         right_eye[near_disc] = (side == "R") != grid.is_mirrored
     swelling = np.where(on_disc > 0.5, float(swollen), _UNKNOWN)
-    maps = np.stack([spots, patches, swelling, on_disc, right_eye, np.ones_like(on_disc)])
+    maps = np.stack([blood, spots, patches, swelling, on_disc, right_eye, np.ones_like(on_disc)])
     if rng.random() < 0.04:
         # A retina behind a cataract is a retina still, though nothing else can be told of it.
         picture = _clouded(picture, rng)

@@ -71,7 +71,7 @@ def _dark_spots(rng: Generator, side: int, depth: float) -> Change:
         some = _spots(rng, side, n, radius_px, stretch)
         spots += _soft(some, 0.5 + radius_px * rng.uniform(0.1, 0.4))
     spots *= 1 + _noise(rng, side, 3) * float(rng.uniform(0, 0.2))
-    return spots.clip(0, 1), _blood(rng, depth * log_uniform(rng, 0.7, 2.2))
+    return spots.clip(0, 1), _blood(rng, depth * log_uniform(rng, 0.55, 2))
 
 
 def _bright_specks(rng: Generator, side: int, depth: float) -> Change:
@@ -108,12 +108,12 @@ def _pigment(rng: Generator, side: int, depth: float) -> Change:
 
 
 _CHANGES = (
-    (_dark_spots, "spots", 0.55),
+    (_dark_spots, "blood", 0.55),
     (_bright_specks, "spots", 0.35),
     (_pale_spots, "patches", 0.12),
     (_dark_patch, "patches", 0.1),
     (_scar, "patches", 0.2),
-    (_pigment, "spots", 0.04),
+    (_pigment, "blood", 0.04),
 )
 """Each with the map that shows it, and its chance."""
 

@@ -1,8 +1,10 @@
-"""Networks built on ConvNeXt-Atto (Liu et al. 2022; weights by Ross Wightman).
+"""Networks built on ConvNeXt (Liu et al. 2022; Atto's weights by Ross Wightman).
 
 It normalises each pixel's features by themselves. A network with batch statistics would carry
 the training cameras' statistics to every other camera.
 """
+
+from dataclasses import dataclass
 
 import torch
 from huggingface_hub import hf_hub_download
@@ -12,9 +14,17 @@ from torch.nn import functional
 
 from overread.kinds.fundus.measure.picture import GRADED_PX
 
-PRETRAINED = "timm/convnext_atto.d2_in1k"
+
+@dataclass(frozen=True)
+class Architecture:
+    repository: str
+    widths: tuple[int, ...]
+    depths: tuple[int, ...]
+
+
 _WIDTHS = (40, 80, 160, 320)
-_DEPTHS = (2, 2, 6, 2)
+_ATTO = Architecture("timm/convnext_atto.d2_in1k", _WIDTHS, (2, 2, 6, 2))
+_TINY = Architecture("timm/convnext_tiny.fb_in22k", (96, 192, 384, 768), (3, 3, 9, 3))
 _MARGIN_PX = 24
 """Leaves 1.4 disc diameters of a close-up."""
 
@@ -46,12 +56,12 @@ class _Block(nn.Module):
 
 
 class _Stage(nn.Module):
-    def __init__(self, index: int) -> None:
+    def __init__(self, index: int, shape: Architecture) -> None:
         super().__init__()
-        before, width = _WIDTHS[index - 1], _WIDTHS[index]
+        before, width = shape.widths[index - 1], shape.widths[index]
         halve = [_PixelNorm(before, eps=1e-6), nn.Conv2d(before, width, 2, 2)] if index else []
         self.downsample = nn.Sequential(*halve)
-        self.blocks = nn.Sequential(*(_Block(width) for _ in range(_DEPTHS[index])))
+        self.blocks = nn.Sequential(*(_Block(width) for _ in range(shape.depths[index])))
 
     def forward(self, features: Tensor) -> Tensor:
         output: Tensor = self.blocks(self.downsample(features))
@@ -61,13 +71,14 @@ class _Stage(nn.Module):
 class Backbone(nn.Module):
     """Feature maps at 1/4, 1/8, 1/16 and 1/32 of the picture's size."""
 
-    def __init__(self, n_stages: int) -> None:
+    def __init__(self, n_stages: int, shape: Architecture = _ATTO) -> None:
         super().__init__()
-        self.stem = nn.Sequential(nn.Conv2d(3, _WIDTHS[0], 4, 4), _PixelNorm(_WIDTHS[0], eps=1e-6))
-        self.stages = nn.ModuleList(_Stage(index) for index in range(n_stages))
+        self.repository, first = shape.repository, shape.widths[0]
+        self.stem = nn.Sequential(nn.Conv2d(3, first, 4, 4), _PixelNorm(first, eps=1e-6))
+        self.stages = nn.ModuleList(_Stage(index, shape) for index in range(n_stages))
 
     def load_pretrained(self) -> None:
-        weights = pretrained_weights(PRETRAINED)
+        weights = pretrained_weights(self.repository)
         self.load_state_dict(
             {name: weights[name].reshape(own.shape) for name, own in self.state_dict().items()}
         )
@@ -111,12 +122,11 @@ class Outliner(nn.Module):
 class Convolutional(nn.Module):
     """Features of a whole close-up."""
 
-    n_features = _WIDTHS[3]
-
-    def __init__(self) -> None:
+    def __init__(self, n_stages: int = 4, shape: Architecture = _ATTO) -> None:
         super().__init__()
-        self.backbone = Backbone(4)
-        self.norm = nn.LayerNorm(_WIDTHS[3], elementwise_affine=False)
+        self.n_features = shape.widths[n_stages - 1]
+        self.backbone = Backbone(n_stages, shape)
+        self.norm = nn.LayerNorm(self.n_features, elementwise_affine=False)
 
     def load_pretrained(self) -> None:
         self.backbone.load_pretrained()
@@ -136,3 +146,18 @@ class Inner(Convolutional):
 
 class Grey(Convolutional):
     """Features of a close-up without its colours."""
+
+
+class Teacher(Convolutional):
+    """Three stages of ConvNeXt-Tiny, which takes too long to run on every photograph."""
+
+    def __init__(self) -> None:
+        super().__init__(3, _TINY)
+        self.backbone.stem.requires_grad_(False)
+        self.backbone.stages[0].requires_grad_(False)
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        # Before the last stage, a few places have features far larger than the others'.
+        places = self.norm(self.backbone(pictures)[-1].float().permute(0, 2, 3, 1))
+        output: Tensor = self.norm(places.mean((1, 2)))
+        return output

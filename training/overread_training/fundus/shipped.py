@@ -10,15 +10,12 @@ import torch
 import typer
 from sklearn.decomposition import PCA
 
-from overread.core.checklist import Flagged
 from overread.core.inference.catalog import SHIPPED, Catalog, model_folders
 from overread.core.inference.manifest import Manifest
 from overread.core.kind import Context
 from overread.core.settings import Settings
 from overread.kinds.fundus import TRAINER
-from overread.kinds.fundus.case import as_visit
 from overread.kinds.fundus.checks.anomaly import check as anomaly
-from overread.kinds.fundus.checks.glaucoma import cups
 from overread.kinds.fundus.checks.glaucoma.scoring import CHECK, NETWORK, SPARSE_PCA
 from overread.kinds.fundus.checks.quality import check as quality
 from overread.kinds.fundus.measure import photograph as measuring
@@ -53,15 +50,17 @@ from overread_training.fundus import (
     gradability,
     grading,
     grey_grading,
+    left_out,
     outlining,
     sparse_pca,
 )
 from overread_training.fundus.corpus import LabelledPhotograph
 from overread_training.fundus.field import FieldNetwork
 from overread_training.fundus.grading import RECIPES, Grader, GraderRecipe, Member
+from overread_training.fundus.left_out import Measured, labels
 from overread_training.fundus.networks import Outliner
 from overread_training.fundus.onnx_export import exported, quantised
-from overread_training.fundus.verdict import GRADER_INPUTS, Matrix, across_cameras
+from overread_training.fundus.verdict import GRADER_INPUT, Matrix, across_cameras
 
 COLLECTIONS = ("hygd", "acrima", "papila-small", "drishti-gs", "hrf")
 """Those with both normal and glaucomatous eyes."""
@@ -70,7 +69,6 @@ GREY_FOLDS = (("hygd",), ("acrima",), ("papila-small", "drishti-gs", "hrf"))
 SEED = 0
 
 Examples = Sequence[LabelledPhotograph]
-Measured = Sequence[tuple[LabelledPhotograph, Photograph]]
 
 
 def main(
@@ -93,8 +91,7 @@ def main(
     examples = [outlining.model_labelled(outliner, example) for example in examples]
     unaffected = [e for e in examples if e.collection != "kim-grey" and not e.has_other_disease]
     network = field.taught([e for e in unaffected if not field.is_held_out(e)], work, SEED)
-    grey_folds = _folds(grey_grading.RECIPE, GREY_FOLDS, examples, work)
-    grey = grading.merged(grey_folds, grey_grading.RECIPE, examples, work, SEED)
+    grey, grey_folds = grey_grading.taught(examples, GREY_FOLDS, work, SEED)
     write_grader(GREY_GRADER, Grader([grey]), examples, out)
     if everything:
         colour = _two_class_colour(examples)
@@ -117,20 +114,12 @@ def _two_class_colour(examples: Examples) -> Examples:
     return [e for e in examples if e.collection in (*COLLECTIONS, "papila")]
 
 
-def _folds(
-    recipe: GraderRecipe, left_out: Sequence[Sequence[str]], examples: Examples, work: Path
-) -> list[Member]:
-    return [grading.without(names, recipe, examples, work, SEED) for names in left_out]
-
-
 def _colour_grader(examples: Examples, work: Path) -> Grader:
-    each_alone = [[name] for name in COLLECTIONS]
-    return Grader(
-        [
-            grading.merged(_folds(recipe, each_alone, examples, work), recipe, examples, work, SEED)
-            for recipe in RECIPES
-        ]
-    )
+    def member(recipe: GraderRecipe) -> Member:
+        folds = [grading.without([name], recipe, examples, work, SEED) for name in COLLECTIONS]
+        return grading.merged(folds, recipe, examples, work, SEED)
+
+    return Grader([member(recipe) for recipe in RECIPES])
 
 
 def write_outliner(network: Outliner, out: Path) -> None:
@@ -195,46 +184,31 @@ def write_gradability(examples: Examples, out: Path) -> None:
 
 
 def left_out_features(measured: Measured, grey_folds: Sequence[Member]) -> Matrix:
-    """The verdict's inputs, with both logits from a grey grader that has not seen that set."""
-    _, sets, _ = _labels(measured)
+    """The verdict's inputs, with the logit of a grey grader that has not seen that set."""
+    _, sets, _ = labels(measured)
     features = NETWORK.matrix([p.disc for _, p in measured if p.disc])
     for names, member in zip(GREY_FOLDS, grey_folds, strict=True):
         unseen = [_close_up(e, _window(e, p), True) for e, p in measured if e.collection in names]
         logits, _ = Grader([member]).graded(unseen)
-        for column in GRADER_INPUTS:
-            features[np.isin(sets, names), column] = logits
+        features[np.isin(sets, names), GRADER_INPUT] = logits
     return features
 
 
 def write_network(measured: Measured, features: Matrix, out: Path) -> None:
-    glaucoma, sets, patients = _labels(measured)
-    by_cup = np.array([isinstance(cups.size(as_visit([one])), Flagged) for _, one in measured])
-    left_out, rates = {}, []
-    for name in COLLECTIONS:
-        own = sets == name
-        fold = across_cameras(features[~own], glaucoma[~own], sets[~own])
-        scores = fold.probability(features[own])
-        flagged = (scores >= fold.threshold) | by_cup[own]
-        left_out[name] = {"eyes": int(own.sum())} | figures.screening(
-            glaucoma[own], scores, flagged, patients[own].tolist()
-        )
-        ill = glaucoma[own]
-        rates.append((figures.auc(ill, scores), flagged[ill].mean(), 1 - flagged[~ill].mean()))
-    names = ("mean_auc", "mean_sensitivity", "mean_specificity")
-    means = dict(zip(names, np.mean(rates, axis=0).round(3).tolist(), strict=True))
+    glaucoma, sets, _ = labels(measured)
     verdict = across_cameras(features, glaucoma, sets)
     manifest = _manifest(
         NETWORK.name,
         features=NETWORK.features,
         threshold=verdict.threshold,
         parameters={"weights": verdict.weights.tolist(), "bias": verdict.bias, "both_eyes": True},
-        validation=means | {"left_out": left_out},
+        validation=left_out.validation(measured, features),
     )
     write_model(out, verdict.graph(), manifest, cards.network(manifest))
 
 
 def write_sparse_pca(measured: Measured, out: Path) -> None:
-    glaucoma, sets, _ = _labels(measured)
+    glaucoma, sets, _ = labels(measured)
     features = SPARSE_PCA.matrix([p.disc for _, p in measured if p.disc])
     aucs = {}
     for name in COLLECTIONS:
@@ -250,12 +224,6 @@ def write_sparse_pca(measured: Measured, out: Path) -> None:
         validation={"normal_eyes": int((~glaucoma).sum()), "left_out_auc": aucs},
     )
     write_model(out, model.graph(), manifest, cards.sparse_pca(manifest))
-
-
-def _labels(measured: Measured) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    rows = [(e.glaucoma, e.collection, e.patient) for e, _ in measured]
-    glaucoma, sets, patients = map(np.array, zip(*rows, strict=True))
-    return glaucoma, sets, patients
 
 
 def _window(example: LabelledPhotograph, photograph: Photograph) -> Window:

@@ -16,14 +16,11 @@ Flags = NDArray[np.bool_]
 
 MIN_SENSITIVITY = 0.85
 
-GRADER_INPUTS = [NETWORK.features.index(name) for name in ("grey_logit", "grader_logit")]
-_GRADER_SHARES = np.array([2 / 3, 1 / 3])
-"""Their logits have one scale, so they share one weight. The grey one has seen more eyes."""
-_RATIO_INPUTS = [
-    NETWORK.features.index(name)
-    for name in ("vertical_cup_disc_ratio", "horizontal_cup_disc_ratio")
-]
-"""The horizontal ratio counts against: a glaucomatous cup grows upwards and downwards first."""
+GRADER_INPUT = NETWORK.features.index("grey_logit")
+_SHARES = {"grey_logit": 1, "vertical_cup_disc_ratio": 12, "horizontal_cup_disc_ratio": -6}
+"""The horizontal ratio counts against: a glaucomatous cup grows upwards and downwards first.
+Fitted freely it nearly cancels the vertical one, and large round cups go unseen. The colour grader
+serves site models only, as its lessons did not hide the field's edge."""
 
 
 @dataclass(frozen=True)
@@ -50,11 +47,9 @@ def across_cameras(
     The threshold is the highest at which the collections' mean sensitivity is `MIN_SENSITIVITY`.
     """
     weight = balanced_chances(list(zip(collections, glaucoma, strict=True)))
-    inputs = np.c_[features[:, GRADER_INPUTS] @ _GRADER_SHARES, features[:, _RATIO_INPUTS]]
-    fitted = LogisticRegression(C=1e4).fit(inputs, glaucoma, weight * 1e3)
-    weights = np.zeros(features.shape[1])
-    weights[GRADER_INPUTS] = fitted.coef_[0, 0] * _GRADER_SHARES
-    weights[_RATIO_INPUTS] = fitted.coef_[0, 1:]
+    shares = np.array([_SHARES.get(name, 0) for name in NETWORK.features], float)
+    fitted = LogisticRegression(C=1e4).fit((features @ shares)[:, None], glaucoma, weight * 1e3)
+    weights = fitted.coef_[0, 0] * shares
     verdict = VerdictModel(weights, float(fitted.intercept_[0]))
     scores = verdict.probability(features)
     thresholds = np.arange(1000) / 1000

@@ -37,8 +37,12 @@ class Eye:
 
     @property
     def n_failures(self) -> int:
-        """Shots of an eye that none shows well. One that was exported twice counts once."""
-        return 0 if self.disc else len({photograph.appearance for photograph in self.photographs})
+        """Shots of an eye that none shows well."""
+        return 0 if self.disc else _n_shots(self.photographs)
+
+    @property
+    def n_good_shots(self) -> int:
+        return _n_shots(filter(is_gradable, self.photographs))
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,6 +106,11 @@ def reliable_ratio(photograph: Photograph) -> float | None:
     return None
 
 
+def _n_shots(photographs: Iterable[Photograph]) -> int:
+    """One that was exported twice counts once."""
+    return len({photograph.appearance for photograph in photographs})
+
+
 def _shortcomings(photograph: Photograph) -> tuple[bool, int, bool, float]:
     disc = photograph.disc
     instability = (disc.instability or 0) if disc else 1
@@ -110,7 +119,7 @@ def _shortcomings(photograph: Photograph) -> tuple[bool, int, bool, float]:
 
 def _suspicion(eye: Eye) -> tuple[bool, float]:
     disc = eye.disc
-    return (True, disc.grader_logit + (disc.grey_logit or 0)) if disc else (False, 0)
+    return (True, disc.logit) if disc else (False, 0)
 
 
 def _earlier(photograph: Photograph, others: Iterable[Photograph]) -> tuple[Photograph, ...]:

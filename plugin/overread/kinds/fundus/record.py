@@ -6,7 +6,7 @@ from overread.core.kind import Record
 from overread.core.report import Frozen
 from overread.kinds.fundus.read.header import Side
 
-RECORD_VERSION = 2
+RECORD_VERSION = 3
 """Raise it when a network is trained again: stored records rest on them all."""
 
 N_EMBEDDING = 16
@@ -84,6 +84,11 @@ class Disc(Frozen):
     """The chance that a faultless photograph of this disc would score clearly otherwise."""
 
     @property
+    def logit(self) -> float:
+        """The grey grader's, where the record has it."""
+        return self.grader_logit if self.grey_logit is None else self.grey_logit
+
+    @property
     def has_clear_cup(self) -> bool:
         return self.cup_doubt <= _MAX_CUP_DOUBT
 
@@ -93,9 +98,10 @@ class Field(Frozen):
 
     width_discs: float | None
     """The field's width in disc diameters, if a disc was found."""
+    blood_discs: float = 0
     spots_discs: float
     patches_discs: float
-    """How much of the retina shows small and large changes, in disc areas."""
+    """How much of the retina shows dark spots, bright spots and large changes, in disc areas."""
     swelling_logit: float | None
     right_eye_logit: float | None
     cell: Point

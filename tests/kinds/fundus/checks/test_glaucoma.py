@@ -6,22 +6,32 @@ import pytest
 
 from overread.core.inference.catalog import SHIPPED, Catalog
 from overread.core.settings import Settings
-from overread.kinds.fundus.checks.glaucoma.scoring import MAX_RELIEF, NETWORK, TWO_CHANCES, logit
+from overread.kinds.fundus.checks.glaucoma.scoring import (
+    MAX_RELIEF,
+    NEAR_LIMIT,
+    NETWORK,
+    TWO_CHANCES,
+    logit,
+)
 from overread.pipeline.files import assess_readings, check_paths
 from overread.pipeline.read import read_instance
 from overread_training.common.export import write_model
 from overread_training.fundus import demo, graphs
+from overread_training.fundus.corpus import read_rows
 from overread_training.fundus.instances import encoded
 from tests.kinds.fundus.eyes import (
     RATIO,
+    blurred,
     cupped,
     flags,
     healthy,
     left,
     record,
     report_of,
+    rgb,
     right,
     visit_report,
+    with_nasal_edge,
 )
 from tests.support.checklists import item_of
 
@@ -60,10 +70,32 @@ def test_the_outlines_lie_on_the_photograph(context):
 
 
 def test_real_eyes(corpus, context):
-    found = check_paths([corpus / "fundus/full-size"], context)
-    by_name = {one.source.rpartition("/")[2]: one.checks[1].status for one in found}
-    assert by_name["hygd_187_0.jpg"] == "passed"
-    assert by_name["hygd_0_0.jpg"] == by_name["papila_RET004OD.jpg"] == "flagged"
+    rows = [row for row in read_rows(corpus / "fundus") if row["set"] == "hygd"]
+
+    def flagged_share(label):
+        files = [corpus / "fundus" / row["file"] for row in rows if row["label"] == label]
+        found = check_paths(files[:: len(files) // 40], context)
+        return np.mean([one.checks[1].status == "flagged" for one in found])
+
+    # The ends of this set's intervals in the model's card.
+    assert flagged_share("glaucoma") > 0.71
+    assert flagged_share("normal") < 0.4
+    full_size = [corpus / "fundus/full-size" / f"{n}.jpg" for n in ("hygd_0_0", "papila_RET004OD")]
+    assert [one.checks[1].status for one in check_paths(full_size, context)] == ["flagged"] * 2
+
+
+def test_the_fields_edge_beside_a_disc_does_not_make_it_look_healthy(corpus, context):
+    shifts = []
+    for file in sorted((corpus / "fundus/hrf").glob("*_g.jpg")):
+        pixels = rgb(file)
+        whole = report_of(pixels, context)
+        x, y = np.mean(whole.details["photograph"]["disc_outline"], axis=0) * pixels.shape[1::-1]
+        edged = with_nasal_edge(pixels, x, y, whole.measurements["disc_diameter_px"])
+        shifts.append(
+            logit(report_of(edged, context).checks[1].score) - logit(whole.checks[1].score)
+        )
+    assert len(shifts) == 15
+    assert np.mean(shifts) > -0.25
 
 
 def test_a_flag_names_the_eye_and_is_no_diagnosis(context):
@@ -129,6 +161,62 @@ def test_a_healthy_fellow_eye_eases_a_score_and_cannot_hide_it(context):
     both = score(suspect, right(grader_logit=1))
     assert both == pytest.approx(score(suspect) - TWO_CHANCES)
     assert score(suspect, right(grader_logit=-30)) == pytest.approx(both - MAX_RELIEF)
+
+
+def scoring(margin, context, name="left", **changes):
+    """A left eye whose score, beside a healthy right one, lies so many logits over the limit."""
+
+    def score(grader_logit):
+        result = visit_report(context, left(grader_logit=grader_logit), right()).checks[1]
+        return logit(result.score) - logit(result.threshold)
+
+    return record(name, grader_logit=(margin - score(0)) / (score(1) - score(0)), **changes)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "outcome"),
+    [
+        (0.1, None, "refer"),
+        (-0.1, None, "retake"),
+        (0.1 - NEAR_LIMIT, None, "retake"),
+        (-0.1 - NEAR_LIMIT, None, "routine"),
+        (-0.3, -0.1, "routine"),
+        (-0.3, 0.1, "refer"),
+        (-2, 0.1, "routine"),
+    ],
+)
+def test_near_the_limit_one_photograph_clears_no_eye(first, second, outcome, context):
+    eyes = [right(), scoring(first, context)]
+    if second:
+        eyes.append(scoring(second, context, "again", instability=0.1, look={"sharpness": 0.6}))
+    found = visit_report(context, *eyes)
+    assert found.measurements["outcome"] == outcome
+    if outcome == "retake":
+        assert found.status == "partial"
+        assert found.summary == "Take a second photograph of the left eye."
+
+
+@pytest.mark.parametrize("look", [{}, {"sharpness": 0.1}], ids=["exported twice", "blurred"])
+def test_a_copy_or_a_failure_is_no_second_photograph(look, context):
+    eyes = right(), scoring(-0.3, context), scoring(-0.3, context, "again", look=look)
+    assert visit_report(context, *eyes).measurements["outcome"] == "retake"
+
+
+def test_an_ungradable_fellow_is_retaken_before_a_doubtful_eye_refers(context):
+    doubtful = scoring(-1.5, context)
+    assert visit_report(context, doubtful).measurements["outcome"] == "refer"
+    assert (
+        visit_report(context, doubtful, blurred("a", side="R")).measurements["outcome"] == "retake"
+    )
+
+
+@pytest.mark.parametrize("size", [(460, 704), (704, 520)], ids=["squeezed", "flattened"])
+def test_a_stretched_picture_is_measured_as_it_was_taken(size, context):
+    whole = report_of(cupped(), context)
+    stretched = report_of(cv2.resize(cupped(), size, interpolation=cv2.INTER_AREA), context)
+    assert logit(stretched.checks[1].score) == pytest.approx(logit(whole.checks[1].score), abs=0.5)
+    outlines = (np.array(one.details["photograph"]["disc_outline"]) for one in (whole, stretched))
+    assert np.abs(np.subtract(*outlines)).max() < 0.015
 
 
 def test_a_model_of_the_first_release_takes_the_features_that_it_knows(context, tmp_path):

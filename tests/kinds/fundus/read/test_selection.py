@@ -58,15 +58,14 @@ def test_the_header_rules_a_picture_out_before_decoding(values, words, context):
         (lambda: healthy() * np.uint8([0, 1, 0]), "monochrome"),
         (lambda: outer_eye(np.random.default_rng(3)), "no retina"),
         (data.astronaut, "no retina"),
-        (data.coffee, "no retina"),
-        (data.immunohistochemistry, "no retina"),
+        (data.chelsea, "no retina"),
     ],
 )
 def test_the_pixels_overrule_a_header_that_says_fundus(make, words, context):
     assert_not_checked(report_of(make(), context), words)
 
 
-@pytest.mark.parametrize("make", [data.chelsea, data.rocket])
+@pytest.mark.parametrize("make", [data.coffee, data.immunohistochemistry, data.rocket])
 def test_what_might_be_a_retina_is_ungradable_and_gets_no_verdict(make, context):
     found = report_of(make(), context)
     assert [result.status for result in found.checks] == ["flagged", "not-checked", "not-checked"]

@@ -27,7 +27,9 @@ DISC_PX = 64
 MAX_SIDE_PX = 432
 CELL_PX = 8
 """Of the network's maps."""
-MAP_NAMES = ("spots", "patches", "swollen", "disc", "right_eye", "retina")
+CHANGE_NAMES = ("blood", "spots", "patches")
+"""Small dark changes, small bright ones, and large ones."""
+MAP_NAMES = (*CHANGE_NAMES, "swollen", "disc", "right_eye", "retina")
 
 _MIN_HEAT = 0.4
 _MOST_HOT_CELLS = 250
@@ -70,10 +72,8 @@ class FieldMaps:
         """What is stored. Only a disc that `disc_support` confirms may be given."""
         on_disc = self._cells_of(outlines) if outlines else np.zeros_like(self.inside)
         retina = eroded(np.pad(self.inside, 1))[1:-1, 1:-1] & ~on_disc
-        spots, patches, swollen = (
-            _probability(self.logits[name]) * where
-            for name, where in (("spots", retina), ("patches", retina), ("swollen", on_disc))
-        )
+        blood, spots, patches = (_probability(self.logits[name]) * retina for name in CHANGE_NAMES)
+        swollen = _probability(self.logits["swollen"]) * on_disc
 
         def over_disc(name: str) -> float | None:
             return round(float(self.logits[name][on_disc].mean()), 2) if outlines else None
@@ -82,12 +82,13 @@ class FieldMaps:
         width, height = (self.window.width / len(retina) / size).round(4).tolist()
         return Field(
             width_discs=round(self.window.width / outlines.diameter_px, 1) if outlines else None,
+            blood_discs=_area_discs(blood),
             spots_discs=_area_discs(spots),
             patches_discs=_area_discs(patches),
             swelling_logit=over_disc("swollen"),
             right_eye_logit=over_disc("right_eye"),
             cell=(width, height),
-            heat=self._hottest(np.max([spots, patches, swollen], axis=0), size),
+            heat=self._hottest(np.max([blood, spots, patches, swollen], axis=0), size),
         )
 
     def _hottest(

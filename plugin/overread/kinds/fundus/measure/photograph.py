@@ -26,6 +26,7 @@ from overread.kinds.fundus.measure.picture import (
     view,
     with_black_surround,
 )
+from overread.kinds.fundus.measure.shape import with_round_field
 from overread.kinds.fundus.measure.stability import STABILITY_NAMES, stability_features
 from overread.kinds.fundus.measure.texture import texture_features
 from overread.kinds.fundus.read.decoding import Frame
@@ -59,7 +60,7 @@ def measured(photograph: Photograph, frame: Frame, context: Context) -> Photogra
 def seen(photograph: Photograph, frame: Frame, context: Context) -> Photograph:
     """The photograph with what the networks make of its pixels."""
     photograph = photograph.model_copy(update={"size_px": (frame.columns, frame.rows)})
-    pixels = with_black_surround(frame.pixels)
+    pixels = with_round_field(with_black_surround(frame.pixels))
     found = search(pixels, outliner(context))
     maps = FieldMaps.of(pixels, found.outlines, _model(FIELD, context))
     if found.outlines and maps.disc_support(found.outlines) < _MIN_DISC_SUPPORT:

@@ -24,13 +24,18 @@ _NOT_MEASURED = NotChecked(
 class RetinaLimits(Frozen):
     """What few unaffected eyes reach."""
 
+    blood_discs: float
     spots_discs: float
     patches_discs: float
     swelling_logit: float
 
     def field_score(self, field: Field) -> float:
         """The changed area over its limit."""
-        return max(field.spots_discs / self.spots_discs, field.patches_discs / self.patches_discs)
+        return max(
+            field.blood_discs / self.blood_discs,
+            field.spots_discs / self.spots_discs,
+            field.patches_discs / self.patches_discs,
+        )
 
 
 class RetinaDetails(Frozen):

@@ -24,6 +24,7 @@ from overread.kinds.fundus.checks.glaucoma.scoring import (
     NETWORK,
     SPARSE_PCA,
     beside_fellow,
+    is_near_limit,
     shifted,
 )
 from overread.kinds.fundus.checks.quality.faults import is_gradable
@@ -39,6 +40,9 @@ class EyeScore:
     score: float
     threshold: float
     manifest: Manifest
+    highest: float
+    """Of its photographs' own scores."""
+    needs_second_shot: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,16 +55,22 @@ class ScoredVisit:
 
 @rule("disc-score", "The optic disc's look")
 def disc_score(scored: ScoredVisit) -> Passed | Flagged | NotChecked:
-    def verdict(one: EyeScore) -> Passed | Flagged:
+    def verdict(one: EyeScore) -> Passed | Flagged | NotChecked:
         limit = f"under {one.threshold:.3g}"
+        if one.needs_second_shot:
+            return NotChecked(
+                f"The disc of {one.eye.name} scores {one.score:.2f}, which is too near the limit of"
+                f" {one.threshold:.3g} for one photograph to clear it.",
+                f"take a second photograph of {one.eye.name}",
+            )
         if one.score < one.threshold:
             message = f"The disc of {one.eye.name} scores {one.score:.2f}, {limit}."
             return Passed(message, round(one.score, 3), limit)
         what = "looks glaucomatous" if scored.is_probability else "is unlike those of normal eyes"
         return Flagged([referral(one.eye, "suspicious-disc", f"the optic disc {what}")], limit)
 
-    verdicts: list[Passed | Flagged | NotChecked] = [*map(verdict, scored.scores)]
-    return worst([*verdicts, *(not_gradable(eye) for eye in scored.visit.eyes if not eye.disc)])
+    ungraded = [not_gradable(eye) for eye in scored.visit.eyes if not eye.disc]
+    return worst([*map(verdict, scored.scores), *ungraded])
 
 
 @rule("cup-size", "The cup's size")
@@ -124,14 +134,25 @@ def _scored(visit: ScreeningVisit, context: Context) -> ScoredVisit:
     alone = [_alone(eye, is_network, context) for eye in visit.eyes if eye.disc]
     scores = []
     for one in alone:
-        fellow = next((other for other in alone if other.eye is visit.fellow_of(one.eye)), None)
+        fellow = visit.fellow_of(one.eye)
         # A model whose threshold was set on single eyes is not eased by their fellows.
         if fellow and one.manifest.parameters.get("both_eyes"):
-            scores.append(replace(one, score=float(beside_fellow(one.score, fellow.score))))
+            # A fellow that cannot be graded brings no relief.
+            graded = (other.score for other in alone if other.eye is fellow)
+            scores.append(_one_of_two(one, next(graded, 1.0)))
         else:
             scores.append(one)
     scores.sort(key=lambda one: one.threshold - one.score)
     return ScoredVisit(visit, scores, is_network)
+
+
+def _one_of_two(one: EyeScore, fellow_score: float) -> EyeScore:
+    """Near the limit it takes two photographs, and the higher score counts."""
+    score = float(beside_fellow(one.score, fellow_score))
+    if not is_near_limit(score, one.threshold):
+        return replace(one, score=score)
+    highest = float(beside_fellow(one.highest, fellow_score))
+    return replace(one, score=highest, needs_second_shot=one.eye.n_good_shots < 2)
 
 
 def _alone(eye: Eye, is_network: bool, context: Context) -> EyeScore:
@@ -141,11 +162,12 @@ def _alone(eye: Eye, is_network: bool, context: Context) -> EyeScore:
     if manifest.threshold is None:
         raise ModelError(f"Model {manifest.name} has no threshold.")
     discs = [one.disc for one in eye.photographs if one.disc and is_gradable(one)]
-    score, *lesser = method.scores(model, discs)
+    scores = method.scores(model, discs)
+    if stored := context.standing.get(CHECK, {}).get(eye.best.group):
+        calibration = CameraCalibration.model_validate(stored)
+        scores = shifted(scores, calibration.lift) if calibration.model == manifest.ref else scores
+    score = scores[0]
     if is_network:
         # Two people under one patient ID must not hide behind the better photograph.
-        score = max([score, *shifted(lesser, -_LESSER_SHOT_LOGITS)])
-        if stored := context.standing.get(CHECK, {}).get(eye.best.group):
-            calibration = CameraCalibration.model_validate(stored)
-            score = shifted(score, calibration.lift) if calibration.model == manifest.ref else score
-    return EyeScore(eye, float(score), manifest.threshold, manifest)
+        score = max([score, *shifted(scores[1:], -_LESSER_SHOT_LOGITS)])
+    return EyeScore(eye, float(score), manifest.threshold, manifest, float(scores.max()))

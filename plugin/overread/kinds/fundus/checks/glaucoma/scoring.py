@@ -15,9 +15,11 @@ from overread.kinds.fundus.record import N_EMBEDDING, Disc, Ratios
 CHECK = TRAINER.check
 CLINICAL_NAMES = tuple(Ratios.model_fields)
 
-TWO_CHANCES = 1.0
-"""In logits. Either eye can refer a person, so each needs this much more. On left-out cameras as
-many people are then caught as single eyes are, with far fewer false alarms."""
+TWO_CHANCES = 1.6
+"""In logits. Either eye can refer a person, so each needs this much more than a lone one."""
+NEAR_LIMIT = 0.6
+"""In logits: the standard deviation of one eye's photographs. Within this of the threshold, one
+photograph cannot clear an eye of a visit."""
 FELLOW_SHARE = 0.35
 """Glaucoma mostly shows in both eyes, and a photograph's quirks in one."""
 MAX_RELIEF = 0.7
@@ -73,13 +75,17 @@ def beside_fellow(own: ArrayLike, fellow: ArrayLike) -> Scores:
     return shifted(own, -TWO_CHANCES - relief)
 
 
+def is_near_limit(score: ArrayLike, threshold: float) -> NDArray[np.bool_]:
+    """Under the threshold, by less than another photograph could move it."""
+    return (np.asarray(score) < threshold) & (shifted(score, NEAR_LIMIT) >= threshold)
+
+
 def _clinical(disc: Disc) -> tuple[float, ...]:
     return tuple(getattr(disc.ratios, name) for name in CLINICAL_NAMES)
 
 
 def _graded(disc: Disc) -> tuple[float, ...]:
-    grey_logit = disc.grader_logit if disc.grey_logit is None else disc.grey_logit
-    return disc.grader_logit, *_clinical(disc), *disc.embedding, grey_logit, *disc.grey_embedding
+    return disc.grader_logit, *_clinical(disc), *disc.embedding, disc.logit, *disc.grey_embedding
 
 
 _EMBEDDING = tuple(f"embedding_{n}" for n in range(1, N_EMBEDDING + 1))
