@@ -17,13 +17,12 @@ from torch import Tensor
 from torch.nn import functional
 
 from overread.kinds.fundus.measure.picture import (
-    CLOSE_UP_DIAMETERS,
     GRADED_PX,
-    GREY_DIAMETERS,
     Floats,
     Pixels,
     Window,
     eroded,
+    grey_window,
     in_grey,
     lit,
     standardised,
@@ -67,7 +66,7 @@ class Lessons:
         Kim's normal ones are cropped wider. A network would take a dark edge for health.
         """
         example, truth = eye
-        disc = _close_window(truth)
+        disc = grey_window(truth.window)
         x, y = rng.normal((disc.x, disc.y), 0.024 * disc.width)
         grid = Grid.over(Window(x, y, disc.width * log_uniform(rng, 0.85, 1.17)), rng, 20, size_px)
         picture = grid.picture(example)
@@ -141,7 +140,7 @@ def taught(
     """The grader to ship, and one for each fold, whose teacher has not seen those sets either."""
     outlined = [(example, example.truth) for example in examples if example.truth]
     pictures = [
-        standardised(view(example.pyramid[0], _close_window(truth).snapped(), _TEACHER_PX))
+        standardised(view(example.pyramid[0], grey_window(truth.window).snapped(), _TEACHER_PX))
         for example, truth in outlined
     ]
 
@@ -155,10 +154,6 @@ def taught(
         folds.append(grading.without(names, RECIPE, scored(logits), work, seed))
         opinions.append(logits)
     return grading.merged(folds, RECIPE, scored(np.mean(opinions, axis=0)), work, seed), folds
-
-
-def _close_window(truth: Truth) -> Window:
-    return replace(truth.window, width=truth.window.width * GREY_DIAMETERS / CLOSE_UP_DIAMETERS)
 
 
 def _label(example: LabelledPhotograph) -> float:

@@ -60,7 +60,7 @@ from overread_training.fundus.grading import RECIPES, Grader, GraderRecipe, Memb
 from overread_training.fundus.left_out import Measured, labels
 from overread_training.fundus.networks import Outliner
 from overread_training.fundus.onnx_export import exported, quantised
-from overread_training.fundus.verdict import GRADER_INPUT, Matrix, across_cameras
+from overread_training.fundus.verdict import Matrix, across_cameras
 
 COLLECTIONS = ("hygd", "acrima", "papila-small", "drishti-gs", "hrf")
 """Those with both normal and glaucomatous eyes."""
@@ -190,7 +190,7 @@ def left_out_features(measured: Measured, grey_folds: Sequence[Member]) -> Matri
     for names, member in zip(GREY_FOLDS, grey_folds, strict=True):
         unseen = [_close_up(e, _window(e, p), True) for e, p in measured if e.collection in names]
         logits, _ = Grader([member]).graded(unseen)
-        features[np.isin(sets, names), GRADER_INPUT] = logits
+        features[np.isin(sets, names), NETWORK.features.index("grey_logit")] = logits
     return features
 
 

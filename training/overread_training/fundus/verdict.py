@@ -16,7 +16,6 @@ Flags = NDArray[np.bool_]
 
 MIN_SENSITIVITY = 0.85
 
-GRADER_INPUT = NETWORK.features.index("grey_logit")
 _SHARES = {"grey_logit": 1, "vertical_cup_disc_ratio": 12, "horizontal_cup_disc_ratio": -6}
 """The horizontal ratio counts against: a glaucomatous cup grows upwards and downwards first.
 Fitted freely it nearly cancels the vertical one, and large round cups go unseen. The colour grader

@@ -32,8 +32,8 @@ class Window:
     @classmethod
     def whole(cls, pixels: Pixels) -> "Window":
         """The smallest square that holds the lit field."""
-        step = max(1, max(pixels.shape) // 256)
-        left, top, width, height = cv2.boundingRect(np.array(pixels[::step, ::step, 0]))
+        field, step = coarse_field(pixels)
+        left, top, width, height = cv2.boundingRect(field)
         return cls(
             (left + width / 2) * step, (top + height / 2) * step, max(width, height, 1) * step
         )
@@ -120,6 +120,12 @@ def lit(pixels: Pixels) -> Mask:
     return pixels[..., 0] > 0
 
 
+def coarse_field(pixels: Pixels) -> tuple[Pixels, int]:
+    """A small plane that is 0 outside the field, and how many pixels each of its own stands for."""
+    step = max(1, max(pixels.shape) // 256)
+    return np.array(pixels[::step, ::step, 0]), step
+
+
 def centre(mask: Mask) -> Floats:
     """A region's (x, y) in pixel units."""
     moments = cv2.moments(mask.view(np.uint8))
@@ -150,7 +156,11 @@ def in_grey(pixels: Pixels, shares: tuple[float, float, float] = (0.1, 0.85, 0.0
     return np.asarray(cv2.transform(pixels, np.array([shares] * 3)))
 
 
+def grey_window(close_up: Window) -> Window:
+    """The grey grader's square, from that of an ordinary close-up."""
+    return Window(close_up.x, close_up.y, close_up.width * GREY_DIAMETERS / CLOSE_UP_DIAMETERS)
+
+
 def grey_close_up(pixels: Pixels, close_up: Window) -> Floats:
     """The grey grader's input, from the window of an ordinary close-up."""
-    window = Window(close_up.x, close_up.y, close_up.width * GREY_DIAMETERS / CLOSE_UP_DIAMETERS)
-    return standardised(in_grey(view(pixels, window.snapped(), GRADED_PX)))
+    return standardised(in_grey(view(pixels, grey_window(close_up).snapped(), GRADED_PX)))

@@ -7,7 +7,7 @@ edge tells the stretch.
 import cv2
 import numpy as np
 
-from overread.kinds.fundus.measure.picture import Floats, Pixels
+from overread.kinds.fundus.measure.picture import Floats, Pixels, coarse_field
 
 _MIN_CORNERS = 4
 """Of the field's hull, in each quadrant. A crop has straight edges, and so few corners."""
@@ -27,10 +27,8 @@ def with_round_field(pixels: Pixels) -> Pixels:
 
 def field_tallness(pixels: Pixels) -> float | None:
     """Height over width of the ellipse on the field's curved edges, if they lie on one."""
-    step = max(1, max(pixels.shape) // 256)
-    regions, _ = cv2.findContours(
-        np.array(pixels[::step, ::step, 0]), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE
-    )
+    field, _ = coarse_field(pixels)
+    regions, _ = cv2.findContours(field, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     if not regions:
         return None
     corners = cv2.convexHull(regions[0])[:, 0]
